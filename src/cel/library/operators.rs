@@ -1,0 +1,189 @@
+//! Arithmetic, comparison, membership and `size`.
+
+use super::Shape::{A, B, Bool, Bytes, Double, Duration, Int, List, Map, Optional, Text, Timestamp, Uint};
+use super::{
+    Cost, Function, ITEM_BYTES, Signature, byte_length, function, int, item_count, method, scan, size_of, text_bytes,
+};
+use crate::cel::eval::weight;
+use crate::cel::value::{Error, Outcome, Value, Value as V};
+
+pub(in crate::cel) const INDEX: &[Signature] = &[
+    (&[List(&A), Int], A),
+    (&[Map(&A, &B), A], B),
+    (&[Optional(&List(&A)), Int], Optional(&A)),
+    (&[Optional(&Map(&A, &B)), A], Optional(&B)),
+];
+
+pub(in crate::cel) const OPTIONAL_INDEX: &[Signature] = &[
+    (&[List(&A), Int], Optional(&A)),
+    (&[Optional(&List(&A)), Int], Optional(&A)),
+    (&[Map(&A, &B), A], Optional(&B)),
+    (&[Optional(&Map(&A, &B)), A], Optional(&B)),
+];
+
+const ORDER: &[Signature] = &[
+    (&[Bool, Bool], Bool),
+    (&[Int, Int], Bool),
+    (&[Int, Double], Bool),
+    (&[Int, Uint], Bool),
+    (&[Uint, Uint], Bool),
+    (&[Uint, Double], Bool),
+    (&[Uint, Int], Bool),
+    (&[Double, Double], Bool),
+    (&[Double, Int], Bool),
+    (&[Double, Uint], Bool),
+    (&[Text, Text], Bool),
+    (&[Bytes, Bytes], Bool),
+    (&[Timestamp, Timestamp], Bool),
+    (&[Duration, Duration], Bool),
+];
+
+const ADD: &[Signature] = &[
+    (&[Bytes, Bytes], Bytes),
+    (&[Double, Double], Double),
+    (&[Duration, Duration], Duration),
+    (&[Duration, Timestamp], Timestamp),
+    (&[Timestamp, Duration], Timestamp),
+    (&[Int, Int], Int),
+    (&[List(&A), List(&A)], List(&A)),
+    (&[Text, Text], Text),
+    (&[Uint, Uint], Uint),
+];
+
+const SUBTRACT: &[Signature] = &[
+    (&[Double, Double], Double),
+    (&[Duration, Duration], Duration),
+    (&[Int, Int], Int),
+    (&[Timestamp, Duration], Timestamp),
+    (&[Timestamp, Timestamp], Duration),
+    (&[Uint, Uint], Uint),
+];
+
+const MULTIPLY: &[Signature] = &[(&[Double, Double], Double), (&[Int, Int], Int), (&[Uint, Uint], Uint)];
+const EQUALITY: &[Signature] = &[(&[A, A], Bool)];
+const SIZE: &[Signature] = &[(&[Bytes], Int), (&[List(&A)], Int), (&[Map(&A, &B)], Int), (&[Text], Int)];
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    comparison("==", EQUALITY, run!([a, b] => a.equals(b).ok_or_else(Error::no_such_overload)?)),
+    comparison("!=", EQUALITY, run!([a, b] => a.equals(b) != Some(true))),
+    comparison("<", ORDER, run!([a, b] => a.compare(b)?.is_lt())),
+    comparison("<=", ORDER, run!([a, b] => a.compare(b)?.is_le())),
+    comparison(">", ORDER, run!([a, b] => a.compare(b)?.is_gt())),
+    comparison(">=", ORDER, run!([a, b] => a.compare(b)?.is_ge())),
+    function("!", &[(&[Bool], Bool)], run!([V::Bool(a)] => !a)),
+    function(
+        "in",
+        &[(&[A, List(&A)], Bool), (&[A, Map(&A, &B)], Bool)],
+        run! {
+            [wanted, V::List(list)] => list.contains(wanted),
+            [key, V::Map(map)] => map.get(key).is_some(),
+        },
+    )
+    .cost(Cost::WhenResolved(|arguments, _| if let [_, V::List(list)] = arguments { list.len() as u64 } else { 1 }))
+    .effort(|arguments| weight(&arguments[0]).saturating_mul(item_count(&arguments[1]))),
+    function("+", ADD, run!([a, b] => add(a, b)?))
+        .cost(Cost::WhenResolved(|arguments, _| match arguments {
+            [V::String(_) | V::Bytes(_), _] => scan(size_of(arguments, 0) + size_of(arguments, 1)),
+            _ => 1,
+        }))
+        .effort(|arguments| 2 * text_bytes(arguments) + ITEM_BYTES * arguments.iter().map(item_count).sum::<u64>()),
+    function("-", SUBTRACT, run!([a, b] => subtract(a, b)?)),
+    function(
+        "-",
+        &[(&[Double], Double), (&[Int], Int)],
+        run! {
+            [V::Int(a)] => signed(a.checked_neg())?,
+            [V::Double(a)] => V::Double(-a),
+            [V::Duration(a)] => V::Duration(signed(a.checked_neg())?),
+            [V::Bool(a)] => !a,
+        },
+    ),
+    function(
+        "*",
+        MULTIPLY,
+        run! {
+            [V::Int(a), V::Int(b)] => signed(a.checked_mul(*b))?,
+            [V::Uint(a), V::Uint(b)] => unsigned(a.checked_mul(*b))?,
+            [V::Double(a), V::Double(b)] => V::Double(a * b),
+        },
+    ),
+    function(
+        "/",
+        MULTIPLY,
+        run! {
+            [V::Int(a), V::Int(b)] => signed(a.checked_div(nonzero(*b, "division")?))?,
+            [V::Uint(a), V::Uint(b)] => V::Uint(a / nonzero(*b, "division")?),
+            [V::Double(a), V::Double(b)] => V::Double(a / b),
+        },
+    ),
+    function(
+        "%",
+        &[(&[Int, Int], Int), (&[Uint, Uint], Uint)],
+        run! {
+            [V::Int(a), V::Int(b)] => signed(a.checked_rem(nonzero(*b, "modulus")?))?,
+            [V::Uint(a), V::Uint(b)] => V::Uint(a % nonzero(*b, "modulus")?),
+        },
+    ),
+    function("size", SIZE, size).effort(|arguments| text_bytes(arguments) / 16),
+    method("size", SIZE, size).effort(|arguments| text_bytes(arguments) / 16),
+];
+
+const fn comparison(symbol: &'static str, signatures: &'static [Signature], run: super::Run) -> Function {
+    function(symbol, signatures, run).cost(Cost::WhenResolved(|arguments, _| scan(smaller_size(arguments)))).effort(
+        |arguments| match arguments {
+            [a @ V::List(_), b @ V::List(_)] | [a @ V::Map(_), b @ V::Map(_)] if a.size() == b.size() => weight(a),
+            [a @ V::Optional(Some(_)), V::Optional(Some(_))] => weight(a),
+            _ => arguments.iter().map(byte_length).min().unwrap_or(0) / 8,
+        },
+    )
+}
+
+/// Without counting the characters of a long string that is compared with a short one.
+fn smaller_size(arguments: &[Value<'_>]) -> u64 {
+    match arguments {
+        [V::String(a), V::String(b)] => a.chars().zip(b.chars()).count() as u64,
+        _ => size_of(arguments, 0).min(size_of(arguments, 1)),
+    }
+}
+
+fn size<'a>(arguments: &[Value<'a>]) -> Outcome<'a> {
+    arguments.first().and_then(Value::size).map(|size| int(size).into()).ok_or_else(Error::no_such_overload)
+}
+
+pub(super) fn signed(result: Option<i64>) -> Result<i64, Error> {
+    result.ok_or_else(|| Error::failed("integer overflow"))
+}
+
+pub(super) fn unsigned(result: Option<u64>) -> Outcome<'static> {
+    result.map(V::Uint).ok_or_else(|| Error::failed("unsigned integer overflow"))
+}
+
+fn nonzero<N: Default + PartialEq>(divisor: N, operation: &str) -> Result<N, Error> {
+    if divisor == N::default() { Err(Error::failed(format!("{operation} by zero"))) } else { Ok(divisor) }
+}
+
+pub(super) fn add<'a>(left: &Value<'a>, right: &Value<'a>) -> Outcome<'a> {
+    Ok(match (left, right) {
+        (V::Int(a), V::Int(b)) => signed(a.checked_add(*b))?.into(),
+        (V::Uint(a), V::Uint(b)) => unsigned(a.checked_add(*b))?,
+        (V::Double(a), V::Double(b)) => V::Double(a + b),
+        (V::String(a), V::String(b)) => [&**a, &**b].concat().into(),
+        (V::Bytes(a), V::Bytes(b)) => V::Bytes([&**a, &**b].concat().into()),
+        (V::List(a), V::List(b)) => a.iter().chain(b.iter()).collect(),
+        (V::Duration(a), V::Duration(b)) => V::Duration(signed(a.checked_add(*b))?),
+        (V::Duration(by), V::Timestamp(at)) | (V::Timestamp(at), V::Duration(by)) => at.shifted((*by).into())?,
+        _ => return Err(Error::no_such_overload()),
+    })
+}
+
+fn subtract<'a>(left: &Value<'a>, right: &Value<'a>) -> Outcome<'a> {
+    Ok(match (left, right) {
+        (V::Int(a), V::Int(b)) => signed(a.checked_sub(*b))?.into(),
+        (V::Uint(a), V::Uint(b)) => unsigned(a.checked_sub(*b))?,
+        (V::Double(a), V::Double(b)) => V::Double(a - b),
+        (V::Duration(a), V::Duration(b)) => V::Duration(signed(a.checked_sub(*b))?),
+        (V::Timestamp(at), V::Duration(by)) => at.shifted(-i128::from(*by))?,
+        (V::Timestamp(a), V::Timestamp(b)) => V::Duration(signed((a.nanoseconds() - b.nanoseconds()).try_into().ok())?),
+        _ => return Err(Error::no_such_overload()),
+    })
+}

@@ -1,0 +1,37 @@
+//! Lists taken as sets.
+
+use super::Shape::{A, Bool, List};
+use super::{Cost, CostOf, Function, Run, function, item_count, size_of, whole_weight};
+use crate::cel::value::{self, Value, Value as V};
+
+pub(super) const FUNCTIONS: &[Function] = &[
+    relation("sets.contains", |sets, _| 1 + pairs(sets), run!([V::List(a), V::List(b)] => includes(a, b))),
+    relation(
+        "sets.equivalent",
+        |sets, _| 1 + 2 * pairs(sets),
+        run! {
+            [V::List(a), V::List(b)] => includes(a, b) && includes(b, a),
+        },
+    ),
+    relation(
+        "sets.intersects",
+        |sets, _| 1 + pairs(sets),
+        run! {
+            [V::List(a), V::List(b)] => a.iter().any(|item| b.contains(&item)),
+        },
+    ),
+];
+
+const fn relation(name: &'static str, cost: CostOf, run: Run) -> Function {
+    function(name, &[(&[List(&A), List(&A)], Bool)], run)
+        .cost(Cost::WhenResolved(cost))
+        .effort(|sets| whole_weight(sets).saturating_mul(sets.iter().map(item_count).min().unwrap_or(0)))
+}
+
+fn pairs(sets: &[Value<'_>]) -> u64 {
+    size_of(sets, 0) * size_of(sets, 1)
+}
+
+fn includes(whole: &value::List<'_>, part: &value::List<'_>) -> bool {
+    part.iter().all(|item| whole.contains(&item))
+}

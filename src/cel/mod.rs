@@ -1,0 +1,87 @@
+//! CEL as Kubernetes has it: check, evaluate, count cost.
+//!
+//! The reference is cel-go with the options of `k8s.io/apiserver/pkg/cel/environment`.
+
+mod check;
+mod compare;
+mod display;
+mod eval;
+mod library;
+pub(crate) mod names;
+mod syntax;
+mod types;
+mod value;
+
+use std::ops::Range;
+
+pub(crate) use display::quote;
+pub(crate) use eval::{Activation, Branch, Decisive, Effort, Trace};
+pub(crate) use library::authorizer::{Access, Authorizer, Check, Decision, ResourceAccess, Subject};
+pub(crate) use library::quantity::Quantity;
+pub(crate) use syntax::is_identifier;
+pub(crate) use types::{Record, Type};
+pub(crate) use value::{Error, Outcome, Unseen, Value};
+
+/// What an expression may refer to.
+#[derive(Clone, Debug)]
+pub(crate) struct Environment {
+    /// The cluster's minor version, which decides the libraries.
+    pub(crate) kubernetes_minor: u32,
+    pub(crate) globals: Vec<(&'static str, Type)>,
+}
+
+/// Why the server would not store an expression.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct CompileError {
+    pub(crate) message: String,
+    pub(crate) help: Option<String>,
+    /// In bytes of the expression.
+    pub(crate) span: Range<usize>,
+}
+
+impl CompileError {
+    fn new(span: Range<usize>, message: impl Into<String>) -> Self {
+        Self { message: message.into(), help: None, span }
+    }
+
+    fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+/// A checked expression, ready to run.
+#[derive(Debug)]
+pub(crate) struct Program {
+    source: String,
+    root: syntax::Expr,
+    node_count: usize,
+    result_type: Type,
+    /// Before 1.32 a call into a Kubernetes library costs 1.
+    charges_libraries: bool,
+}
+
+pub(crate) struct Evaluation<'a> {
+    pub(crate) outcome: Outcome<'a>,
+    pub(crate) cost: u64,
+}
+
+impl Program {
+    pub(crate) fn compile(source: &str, environment: &Environment) -> Result<Self, Vec<CompileError>> {
+        let (mut root, node_count) =
+            syntax::parse(source, environment.kubernetes_minor).map_err(|error| vec![error])?;
+        let result_type = check::check(&mut root, node_count, environment)?;
+        let charges_libraries = environment.kubernetes_minor >= 32;
+        Ok(Self { source: source.to_owned(), root, node_count, result_type, charges_libraries })
+    }
+
+    pub(crate) fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub(crate) fn result_type(&self) -> &Type {
+        &self.result_type
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,343 @@
+//! Run-time values. They borrow the request's JSON in place.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::library::authorizer::{Check, Decision};
+use super::library::format::Format;
+use super::library::network::Cidr;
+use super::library::quantity::Quantity;
+use super::library::time::Timestamp;
+use super::library::url::Url;
+use super::library::{authorizer, format, network, quantity, semver, url};
+use crate::document::{Json, JsonMap};
+
+pub(crate) type Outcome<'a> = Result<Value<'a>, Error>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Error {
+    /// The server fails here too.
+    #[error("{0}")]
+    Failed(String),
+    /// The server has an answer, and we cannot know it.
+    #[error("{0}")]
+    Undecided(String),
+}
+
+impl Error {
+    pub(crate) fn failed(message: impl Into<String>) -> Self {
+        Self::Failed(message.into())
+    }
+
+    pub(super) fn no_such_overload() -> Self {
+        Self::failed("no such overload")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Value<'a> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Uint(u64),
+    Double(f64),
+    String(Text<'a>),
+    Bytes(Arc<[u8]>),
+    /// In nanoseconds.
+    Duration(i64),
+    Timestamp(Timestamp),
+    List(List<'a>),
+    Map(Map<'a>),
+    Optional(Option<Arc<Value<'a>>>),
+    Type(&'static str),
+    Quantity(Arc<Quantity>),
+    Url(Arc<Url>),
+    Ip(IpAddr),
+    Cidr(Cidr),
+    Semver(Arc<::semver::Version>),
+    Format(&'static Format),
+    Check(Arc<Check<'a>>),
+    Decision(Arc<Decision>),
+    /// A record whose fields the activation computes when they are read.
+    Lazy,
+    /// A map of which only the entries in the JSON are known.
+    Unseen(&'a Json, &'a Unseen),
+}
+
+/// Why an object is not known in full.
+#[derive(Clone, Debug)]
+pub(crate) struct Unseen {
+    pub(crate) cause: String,
+    /// Take the whole object to differ from any other.
+    pub(crate) differs: bool,
+}
+
+impl Unseen {
+    pub(super) fn error(&self) -> Error {
+        Error::Undecided(self.cause.clone())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Text<'a> {
+    Borrowed(&'a str),
+    Shared(Arc<str>),
+}
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        match self {
+            Self::Borrowed(text) => text,
+            Self::Shared(text) => text,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum List<'a> {
+    Json(&'a [Json]),
+    Built(Arc<Vec<Value<'a>>>),
+}
+
+impl<'a> List<'a> {
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Json(items) => items.len(),
+            Self::Built(items) => items.len(),
+        }
+    }
+
+    pub(super) fn get(&self, index: usize) -> Option<Value<'a>> {
+        match self {
+            Self::Json(items) => items.get(index).map(Value::from),
+            Self::Built(items) => items.get(index).cloned(),
+        }
+    }
+
+    pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = Value<'a>> + ExactSizeIterator {
+        (0..self.len()).map(|index| self.get(index).unwrap_or(Value::Null))
+    }
+}
+
+/// Iterates in key order, where the server's order is random.
+#[derive(Clone, Debug)]
+pub(crate) enum Map<'a> {
+    Json(&'a JsonMap),
+    Built(Arc<Entries<'a>>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Entries<'a> {
+    // Apart, so that a string is looked up without building a key.
+    by_text: BTreeMap<Arc<str>, Value<'a>>,
+    by_scalar: BTreeMap<ScalarKey, Value<'a>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum ScalarKey {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Uint(u64),
+    DoubleBits(u64),
+}
+
+impl ScalarKey {
+    fn of(value: &Value<'_>) -> Option<Self> {
+        Some(match *value {
+            Value::Null => Self::Null,
+            Value::Bool(key) => Self::Bool(key),
+            Value::Int(key) => Self::Int(key),
+            Value::Uint(key) => Self::Uint(key),
+            Value::Double(key) => Self::DoubleBits(key.to_bits()),
+            _ => return None,
+        })
+    }
+
+    fn value(self) -> Value<'static> {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(key) => Value::Bool(key),
+            Self::Int(key) => Value::Int(key),
+            Self::Uint(key) => Value::Uint(key),
+            Self::DoubleBits(key) => Value::Double(f64::from_bits(key)),
+        }
+    }
+}
+
+impl<'a> Entries<'a> {
+    pub(super) fn insert(&mut self, key: &Value<'a>, value: Value<'a>) -> Result<(), Error> {
+        match (key, ScalarKey::of(key)) {
+            (Value::String(Text::Shared(text)), _) => self.by_text.insert(text.clone(), value),
+            (Value::String(text), _) => self.by_text.insert(Arc::from(&**text), value),
+            (_, Some(scalar)) => self.by_scalar.insert(scalar, value),
+            _ => return Err(Error::Undecided(format!("a map key of type {} is not supported", key.type_name()))),
+        };
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, key: &Value<'a>) {
+        match key {
+            Value::String(text) => self.by_text.remove(&**text),
+            other => ScalarKey::of(other).and_then(|scalar| self.by_scalar.remove(&scalar)),
+        };
+    }
+
+    /// A whole number finds its key under either integer type.
+    pub(super) fn get(&self, key: &Value<'_>) -> Option<&Value<'a>> {
+        if let Value::String(text) = key {
+            return self.by_text.get(&**text);
+        }
+        let whole = key.whole_number();
+        let signed = whole.and_then(|whole| whole.try_into().ok()).map(ScalarKey::Int);
+        let unsigned = whole.and_then(|whole| whole.try_into().ok()).map(ScalarKey::Uint);
+        [ScalarKey::of(key), signed, unsigned].iter().flatten().find_map(|key| self.by_scalar.get(key))
+    }
+}
+
+impl<'a> Map<'a> {
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Json(map) => map.len(),
+            Self::Built(entries) => entries.by_text.len() + entries.by_scalar.len(),
+        }
+    }
+
+    pub(super) fn get(&self, key: &Value<'_>) -> Option<Value<'a>> {
+        match (self, key) {
+            (Self::Json(map), Value::String(key)) => map.get(&**key).map(Value::from),
+            (Self::Json(_), _) => None,
+            (Self::Built(entries), _) => entries.get(key).cloned(),
+        }
+    }
+
+    pub(super) fn iter(&self) -> Box<dyn Iterator<Item = (Value<'a>, Value<'a>)> + '_> {
+        match self {
+            Self::Json(map) => Box::new(map.iter().map(|(key, value)| (key.as_str().into(), value.into()))),
+            Self::Built(entries) => {
+                let scalars = entries.by_scalar.iter().map(|(key, value)| (key.value(), value.clone()));
+                let texts = entries.by_text.iter();
+                Box::new(
+                    scalars.chain(texts.map(|(key, value)| (Value::String(Text::Shared(key.clone())), value.clone()))),
+                )
+            }
+        }
+    }
+}
+
+impl<'a> Value<'a> {
+    pub(super) fn optional(value: Option<Self>) -> Self {
+        Self::Optional(value.map(Arc::new))
+    }
+
+    /// A copy of `text`.
+    pub(super) fn text(text: &str) -> Self {
+        Self::String(Text::Shared(text.into()))
+    }
+
+    pub(crate) fn as_str(&self) -> Option<&str> {
+        if let Self::String(text) = self { Some(text) } else { None }
+    }
+
+    pub(super) fn whole_number(&self) -> Option<i128> {
+        match *self {
+            Self::Int(number) => Some(number.into()),
+            Self::Uint(number) => Some(number.into()),
+            Self::Double(number) if number.fract() == 0.0 => Some(number as i128),
+            _ => None,
+        }
+    }
+
+    /// What `size()` gives.
+    pub(super) fn size(&self) -> Option<usize> {
+        match self {
+            Self::String(text) => Some(text.chars().count()),
+            Self::Bytes(bytes) => Some(bytes.len()),
+            Self::List(list) => Some(list.len()),
+            Self::Map(map) => Some(map.len()),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "null_type",
+            Self::Bool(_) => "bool",
+            Self::Int(_) => "int",
+            Self::Uint(_) => "uint",
+            Self::Double(_) => "double",
+            Self::String(_) => "string",
+            Self::Bytes(_) => "bytes",
+            Self::Duration(_) => "google.protobuf.Duration",
+            Self::Timestamp(_) => "google.protobuf.Timestamp",
+            Self::List(_) => "list",
+            Self::Map(_) | Self::Unseen(..) => "map",
+            Self::Optional(_) => "optional_type",
+            Self::Type(_) => "type",
+            Self::Quantity(_) => quantity::TYPE,
+            Self::Url(_) => url::TYPE,
+            Self::Ip(_) => network::IP_TYPE,
+            Self::Cidr(_) => network::CIDR_TYPE,
+            Self::Semver(_) => semver::TYPE,
+            Self::Format(_) => format::TYPE,
+            Self::Check(check) => check.type_name(),
+            Self::Decision(_) => authorizer::DECISION_TYPE,
+            Self::Lazy => "kubernetes.variables",
+        }
+    }
+}
+
+impl<'a> From<&'a Json> for Value<'a> {
+    fn from(json: &'a Json) -> Self {
+        match json {
+            Json::Null => Self::Null,
+            Json::Bool(value) => Self::Bool(*value),
+            Json::Number(number) => {
+                number.as_i64().map_or_else(|| Self::Double(number.as_f64().unwrap_or(f64::NAN)), Self::Int)
+            }
+            Json::String(text) => text.as_str().into(),
+            Json::Array(items) => Self::List(List::Json(items)),
+            Json::Object(map) => Self::Map(Map::Json(map)),
+        }
+    }
+}
+
+impl<'a> From<&'a str> for Value<'a> {
+    fn from(text: &'a str) -> Self {
+        Self::String(Text::Borrowed(text))
+    }
+}
+
+impl From<String> for Value<'_> {
+    fn from(text: String) -> Self {
+        Self::String(Text::Shared(text.into()))
+    }
+}
+
+impl From<bool> for Value<'_> {
+    fn from(value: bool) -> Self {
+        Self::Bool(value)
+    }
+}
+
+impl From<i64> for Value<'_> {
+    fn from(value: i64) -> Self {
+        Self::Int(value)
+    }
+}
+
+impl<'a> From<Entries<'a>> for Value<'a> {
+    fn from(entries: Entries<'a>) -> Self {
+        Self::Map(Map::Built(Arc::new(entries)))
+    }
+}
+
+impl<'a> FromIterator<Value<'a>> for Value<'a> {
+    fn from_iter<I: IntoIterator<Item = Value<'a>>>(items: I) -> Self {
+        Self::List(List::Built(Arc::new(items.into_iter().collect())))
+    }
+}

@@ -1,0 +1,140 @@
+//! The flags that several subcommands share.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use crate::inputs::Sources;
+use crate::kubernetes::{KubeVersion, User};
+use crate::values::{Layers, SetFlag};
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum TextOrJson {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum Annotated {
+    Text,
+    Json,
+    Sarif,
+    Github,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Values, as in Helm")]
+pub(super) struct ValuesFlags {
+    /// A values file, a folder of them, or `-`; a later one wins
+    #[arg(short = 'f', long, value_name = "PATH", value_delimiter = ',')]
+    values: Vec<PathBuf>,
+    /// Set values; `true`, `false`, `null` and whole numbers are not text
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Set values to text
+    #[arg(long, value_name = "KEY=VALUE")]
+    set_string: Vec<String>,
+    /// Set values to JSON
+    #[arg(long, value_name = "KEY=JSON")]
+    set_json: Vec<String>,
+    /// Set values to the contents of files
+    #[arg(long, value_name = "KEY=PATH")]
+    set_file: Vec<String>,
+    /// Set one value to text, commas and backslashes included
+    #[arg(long, value_name = "KEY=VALUE")]
+    set_literal: Vec<String>,
+}
+
+impl ValuesFlags {
+    pub(super) fn layers(self) -> Layers {
+        let flags = [
+            (SetFlag::Typed, self.set),
+            (SetFlag::String, self.set_string),
+            (SetFlag::Json, self.set_json),
+            (SetFlag::File, self.set_file),
+            (SetFlag::Literal, self.set_literal),
+        ];
+        let sets =
+            flags.into_iter().flat_map(|(flag, texts)| texts.into_iter().map(move |text| (flag, text))).collect();
+        Layers { files: self.values, inline: Vec::new(), sets }
+    }
+}
+
+/// All that decides what is rendered.
+#[derive(Args)]
+#[command(next_help_heading = "Release and cluster")]
+pub(super) struct RenderFlags {
+    /// The namespace of the Cloud-Native DCS release, where its operators run [assumed: dcs-system]
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+    /// The name of that release [default: cloud-native-dcs]
+    #[arg(long, value_name = "NAME")]
+    release_name: Option<String>,
+    /// CRDs, whose `dcs.io/ownership-class` label says what is protected
+    #[arg(long, value_name = "PATH")]
+    crds: Vec<PathBuf>,
+    /// The cluster's version, which decides the CEL libraries
+    #[arg(long, value_name = "VERSION", default_value_t)]
+    kube_version: KubeVersion,
+    #[command(flatten)]
+    values: ValuesFlags,
+}
+
+impl RenderFlags {
+    pub(super) fn sources(self) -> Sources {
+        Sources {
+            values: self.values.layers(),
+            release_name: self.release_name,
+            namespace: self.namespace,
+            crds: self.crds.into(),
+            version: self.kube_version,
+            ..Sources::default()
+        }
+    }
+}
+
+/// The policy under test, and the cluster around it.
+#[derive(Args)]
+#[command(next_help_heading = "Release and cluster")]
+pub(super) struct SourceFlags {
+    /// Any ValidatingAdmissionPolicies and bindings
+    #[arg(long, value_name = "PATH")]
+    policy: Vec<PathBuf>,
+    /// What the cluster holds: CRDs, Namespaces, params, RBAC
+    #[arg(long, value_name = "PATH")]
+    state: Vec<PathBuf>,
+    #[command(flatten)]
+    render: RenderFlags,
+}
+
+impl SourceFlags {
+    pub(super) fn sources(self) -> Sources {
+        Sources { policies: self.policy.into(), state: self.state.into(), ..self.render.sources() }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Requester, as in kubectl")]
+pub(super) struct RequesterFlags {
+    /// A user name; a service account is `system:serviceaccount:NAMESPACE:NAME`
+    #[arg(long = "as", value_name = "USER", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    user: Option<String>,
+    /// A group of that user
+    #[arg(long, value_name = "GROUP", requires = "user")]
+    as_group: Vec<String>,
+    /// An entry of that user's `extra`
+    #[arg(long, value_name = "KEY=VALUE", requires = "user", value_parser = key_and_value)]
+    as_user_extra: Vec<(String, String)>,
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
+}
+
+impl RequesterFlags {
+    pub(super) fn user(&self) -> Option<User> {
+        let mut user = User::impersonated(self.user.as_ref()?, &self.as_group);
+        self.as_user_extra.iter().for_each(|(key, value)| user.add_extra(key, value));
+        Some(user)
+    }
+}

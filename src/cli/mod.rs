@@ -1,0 +1,95 @@
+//! The command line, one file a subcommand. Nothing else prints or chooses an exit code.
+
+mod completions;
+mod console;
+mod eval;
+mod flags;
+mod render;
+mod validate;
+mod values;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use console::Console;
+
+use crate::document::{Problem, Result};
+
+/// Renders the admission policy that lets Cloud-Native DCS recipes and equipment change only through Git, and says
+/// offline what the API server will do with it.
+#[derive(Parser)]
+#[command(name = "dcs-gitops", version, max_term_width = 110, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Treat warnings as errors
+    #[arg(long, global = true, display_order = 900)]
+    strict: bool,
+}
+
+const AFTER_HELP: &str = "\
+Exit codes:
+  0  done: every request admitted, every check passed
+  1  the answer is no: a denial, a failed test or check, drift
+  2  bad input, or could not run
+  3  RBAC refused a request, so the policy was never asked
+
+Examples:
+  dcs-gitops render -f values/production.yaml --crds fixtures/crds -n dcs-system
+  dcs-gitops eval -f values/production.yaml -n dcs-system --as alice fixtures/requests/recipe.yaml";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the merged values, unvalidated, or their JSON Schema
+    Values(values::Args),
+    /// Check values and policy files, and report every problem at once
+    Validate(validate::Args),
+    /// Print the manifests, or write them to a folder
+    Render(render::Args),
+    /// Give the API server's verdict on each request
+    Eval(eval::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+}
+
+/// Of several, the greatest stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Done = 0,
+    No = 1,
+    BadInput = 2,
+    RefusedByRbac = 3,
+}
+
+impl Exit {
+    fn no_if(is_no: bool) -> Self {
+        if is_no { Self::No } else { Self::Done }
+    }
+}
+
+/// Runs `dcs-gitops` with the arguments of this process.
+pub fn run() -> ExitCode {
+    let Cli { command, strict } = Cli::parse();
+    let work = move || {
+        let mut console = Console::new(strict);
+        let result = command.run(&mut console);
+        console.finish(result)
+    };
+    let exit = match std::thread::Builder::new().stack_size(crate::STACK_BYTES).spawn(work) {
+        Ok(worker) => worker.join().unwrap_or(Exit::BadInput),
+        Err(error) => Console::new(strict).finish(Err(Problem::error(format!("cannot start: {error}")).into())),
+    };
+    ExitCode::from(exit as u8)
+}
+
+impl Command {
+    fn run(self, console: &mut Console) -> Result<Exit> {
+        match self {
+            Self::Values(args) => args.run(console),
+            Self::Validate(args) => args.run(console),
+            Self::Render(args) => args.run(console),
+            Self::Eval(args) => args.run(console),
+            Self::Completions(args) => args.run(console),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! `dcs-gitops render`.
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+
+use super::flags::{RenderFlags, TextOrJson};
+use super::{Console, Exit};
+use crate::admission::Policies;
+use crate::document::{Problem, Problems, Result};
+use crate::inputs::{Rendered, Sources};
+use crate::kubernetes::KubeVersion;
+use crate::render::{self, Change, Folder};
+use crate::report::{counted, diff, json};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  dcs-gitops render -f values/production.yaml --crds fixtures/crds -n dcs-system
+  dcs-gitops render -f values/production.yaml --crds fixtures/crds -n dcs-system --output-dir enforcement
+  dcs-gitops render -f values/production.yaml --crds fixtures/crds -n dcs-system --output-dir enforcement --check
+  dcs-gitops render -f values/production.yaml --crds fixtures/crds -n dcs-system --output-dir chart --format helm")]
+pub(super) struct Args {
+    /// Write one file a manifest here, and remove those written earlier that are no longer rendered
+    #[arg(long, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+    /// What the folder is for
+    #[arg(long, default_value = "kustomize", requires = "output_dir")]
+    format: Format,
+    /// Write nothing: print a diff, and exit 1 if the folder is stale
+    #[arg(long, requires = "output_dir")]
+    check: bool,
+    /// `text` is YAML; `json` is one List
+    #[arg(short, long, value_name = "FORMAT", default_value = "text", conflicts_with = "output_dir")]
+    output: TextOrJson,
+    /// Checked, and never changes what is rendered
+    #[arg(long, value_name = "PATH", hide = true)]
+    state: Vec<PathBuf>,
+    #[command(flatten)]
+    sources: RenderFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    Kustomize,
+    Helm,
+}
+
+impl Args {
+    pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
+        let mut sources = Sources { state: self.state.into(), ..self.sources.sources() };
+        sources.as_if_enabled = self.format == Format::Helm;
+        let rendered = sources.load(&mut console.warnings)?.into_rendered()?;
+        if !rendered.plan.values.enabled {
+            console.note("Enforcement is off, so nothing is rendered. Applying nothing removes nothing; to delete what is installed:");
+            let kinds = "validatingadmissionpolicybindings,validatingadmissionpolicies,clusterroles";
+            console.note(format!("  kubectl delete {kinds} -l {}", render::selector(&rendered.plan)));
+        }
+        let Some(root) = self.output_dir else {
+            let items: Vec<_> = rendered.documents.iter().map(|document| &document.value).collect();
+            let list = || json::document(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}));
+            return console
+                .print(&if self.output == TextOrJson::Json { list() } else { rendered.manifests.text() })
+                .map(|()| Exit::Done);
+        };
+        let folder = folder(&rendered, self.format, sources.version)?;
+        console.check_warnings()?;
+        if self.check { check(&folder, &root, console) } else { write(&folder, &root, console) }
+    }
+}
+
+fn folder(rendered: &Rendered, format: Format, version: KubeVersion) -> Result<Folder> {
+    if rendered.plan.lacks_crds {
+        let error =
+            Problem::error("`--output-dir` needs the CRDs, so that a forgotten flag cannot shrink a committed policy");
+        return Err(error.help("give them with `--crds`, or list the class's `resources` in the values").into());
+    }
+    if format == Format::Kustomize {
+        return rendered.manifests.kustomize_folder(&rendered.plan);
+    }
+    // The user's own CEL may need a newer library than ours does.
+    let mut versions = (KubeVersion::OLDEST.minor..version.minor).map(|minor| KubeVersion { minor });
+    let oldest = versions.find(|older| Policies::load(&rendered.documents, *older, &mut Problems::default()).is_ok());
+    render::chart(&rendered.plan, &rendered.manifests, &rendered.layered, oldest.unwrap_or(version))
+}
+
+fn check(folder: &Folder, root: &Path, console: &mut Console) -> Result<Exit> {
+    let changes = folder.changes(root)?;
+    console.print(&diff::changes(&changes))?;
+    console.note(match changes.len() {
+        0 => format!("{} is up to date", root.display()),
+        stale => format!("{} is stale in {}: run this again without --check", root.display(), counted(stale, "file")),
+    });
+    Ok(Exit::no_if(!changes.is_empty()))
+}
+
+fn write(folder: &Folder, root: &Path, console: &mut Console) -> Result<Exit> {
+    let changes = folder.write(root)?;
+    for Change { path, after, .. } in &changes {
+        console.note(format!("{} {}", if after.is_some() { "wrote" } else { "removed" }, path.display()));
+    }
+    if changes.is_empty() {
+        console.note(format!("{} is up to date", root.display()));
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,71 @@
+//! The way from a document's root to one of its values.
+
+use std::fmt;
+
+use super::Json;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Step {
+    Key(String),
+    Index(usize),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct KeyPath(Vec<Step>);
+
+impl KeyPath {
+    pub(crate) const ROOT: Self = Self(Vec::new());
+
+    pub(crate) fn key(&self, key: &str) -> Self {
+        self.then(&[Step::Key(key.to_owned())])
+    }
+
+    pub(crate) fn index(&self, index: usize) -> Self {
+        self.then(&[Step::Index(index)])
+    }
+
+    pub(crate) fn then(&self, steps: &[Step]) -> Self {
+        Self([&self.0, steps].concat())
+    }
+
+    pub(crate) fn steps(&self) -> &[Step] {
+        &self.0
+    }
+
+    pub(crate) fn parent(&self) -> Option<Self> {
+        self.0.split_last().map(|(_, parent)| Self(parent.to_vec()))
+    }
+
+    pub(crate) fn find<'a>(&self, root: &'a Json) -> Option<&'a Json> {
+        self.0.iter().try_fold(root, |value, step| match step {
+            Step::Key(key) => value.get(key),
+            Step::Index(index) => value.get(index),
+        })
+    }
+}
+
+impl<const N: usize> From<[&str; N]> for KeyPath {
+    fn from(keys: [&str; N]) -> Self {
+        Self(keys.map(|key| Step::Key(key.to_owned())).into())
+    }
+}
+
+impl From<&KeyPath> for KeyPath {
+    fn from(path: &KeyPath) -> Self {
+        path.clone()
+    }
+}
+
+impl fmt::Display for KeyPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Index(index) => write!(f, "[{index}]")?,
+                Step::Key(key) if key.is_empty() || key.contains(['.', '[', '"']) => write!(f, "[{key:?}]")?,
+                Step::Key(key) if position == 0 => f.write_str(key)?,
+                Step::Key(key) => write!(f, ".{key}")?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,176 @@
+//! YAML 1.1 and JSON, as Helm and kubectl read them, into plain JSON values.
+//!
+//! Values carry no positions. When a problem is reported, its place is looked up by key path.
+
+mod chunks;
+mod files;
+mod key_path;
+mod parallel;
+mod problem;
+mod quote;
+mod scalar;
+pub(crate) mod schema;
+mod source;
+mod spans;
+mod yaml;
+
+use std::sync::Arc;
+
+pub(crate) use chunks::{Chunk, Chunks, Line, Lines, MAX_DOCUMENT_BYTES};
+pub(crate) use files::{Input, chunks_of, expand, read_all};
+pub(crate) use key_path::{KeyPath, Step};
+pub(crate) use parallel::map_in_order;
+pub(crate) use problem::{Problem, Problems, Result, Severity, did_you_mean, nearest};
+pub(crate) use quote::{to_yaml, yaml_scalar};
+pub(crate) use scalar::number_from_float;
+pub(crate) use source::{Place, Source};
+pub(crate) use spans::Origin;
+
+pub(crate) type Json = serde_json::Value;
+pub(crate) type JsonMap = serde_json::Map<String, Json>;
+
+/// One parsed document, and where it came from.
+#[derive(Clone, Debug)]
+pub(crate) struct Document {
+    pub(crate) value: Json,
+    pub(crate) origin: Origin,
+}
+
+impl Document {
+    /// Every document of a text that is already in memory.
+    pub(crate) fn parse_all(name: &str, text: &str, warnings: &mut Problems) -> Result<Vec<Self>> {
+        let mut documents = Vec::new();
+        for chunk in Chunks::new(name.into(), text.as_bytes()) {
+            documents.extend(chunk?.manifests(warnings)?);
+        }
+        Ok(documents)
+    }
+
+    pub(crate) fn kind(&self) -> &str {
+        self.value.text_at(&["kind"])
+    }
+
+    /// The group of `apiVersion`; empty for the core group.
+    pub(crate) fn group(&self) -> &str {
+        self.value.text_at(&["apiVersion"]).split_once('/').map_or("", |(group, _)| group)
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.value.text_at(&["metadata", "name"])
+    }
+
+    /// An error at the value under `path`.
+    pub(crate) fn error(&self, path: impl Into<KeyPath>, message: impl Into<String>) -> Problem {
+        Problem::error(message).at(self.origin.value(&path.into()))
+    }
+
+    /// The part of this document under `path`, as a document of its own.
+    pub(crate) fn part(&self, path: &KeyPath) -> Option<Self> {
+        Some(Self { value: path.find(&self.value)?.clone(), origin: self.origin.under(path) })
+    }
+
+    /// Replaces a `List` by its items. The items of a typed list, such as `PodList`, omit their kind.
+    fn flatten_into(mut self, documents: &mut Vec<Self>) {
+        let item_kind = self.kind().strip_suffix("List").map(str::to_owned);
+        let (Some(item_kind), Some(items @ (Json::Array(_) | Json::Null))) = (item_kind, self.value.get_mut("items"))
+        else {
+            documents.extend((!self.value.is_null()).then_some(self));
+            return;
+        };
+        let Json::Array(items) = items.take() else { return };
+        for (index, mut value) in items.into_iter().enumerate() {
+            if let Some(item) = value.as_object_mut().filter(|_| !item_kind.is_empty()) {
+                item.entry("kind").or_insert_with(|| item_kind.as_str().into());
+                item.entry("apiVersion").or_insert_with(|| self.value.at(&["apiVersion"]).clone());
+            }
+            Self { value, origin: self.origin.under(&KeyPath::from(["items"]).index(index)) }.flatten_into(documents);
+        }
+    }
+}
+
+impl Chunk {
+    /// As kubectl reads it: JSON where it is JSON, else YAML; lists flattened, empty documents skipped.
+    pub(crate) fn manifests(self, warnings: &mut Problems) -> Result<Vec<Document>> {
+        let source = self.into_source()?;
+        let mut documents = Vec::new();
+        match json_documents(&source) {
+            Some(parsed) => parsed.into_iter().for_each(|document| document.flatten_into(&mut documents)),
+            None => yaml_document(source, warnings)?.flatten_into(&mut documents),
+        }
+        Ok(documents)
+    }
+
+    /// As Helm reads it: always YAML, and nothing flattened.
+    pub(crate) fn yaml(self, warnings: &mut Problems) -> Result<Document> {
+        yaml_document(self.into_source()?, warnings)
+    }
+}
+
+fn yaml_document(source: Arc<Source>, warnings: &mut Problems) -> Result<Document> {
+    let value = yaml::parse(&source, warnings)?;
+    let range = 0..source.text().len();
+    Ok(Document { value, origin: Origin::new(source, range) })
+}
+
+/// `None` leaves the text to the YAML parser, which also takes flow style and deeper nesting.
+fn json_documents(source: &Arc<Source>) -> Option<Vec<Document>> {
+    if !source.text().trim_start().starts_with('{') {
+        return None;
+    }
+    let mut stream = serde_json::Deserializer::from_str(source.text()).into_iter::<Json>();
+    let mut documents = Vec::new();
+    let mut start = 0;
+    while let Some(value) = stream.next() {
+        let end = stream.byte_offset();
+        documents.push(Document { value: value.ok()?, origin: Origin::new(source.clone(), start..end) });
+        start = end;
+    }
+    Some(documents)
+}
+
+/// Reading and writing by key, where anything absent reads as empty.
+pub(crate) trait JsonExt {
+    fn at(&self, keys: &[&str]) -> &Json;
+    /// The map under `keys`, created where it is absent or not a map.
+    fn map_at(&mut self, keys: &[&str]) -> &mut JsonMap;
+
+    fn text_at(&self, keys: &[&str]) -> &str {
+        self.at(keys).as_str().unwrap_or_default()
+    }
+
+    fn items_at(&self, keys: &[&str]) -> &[Json] {
+        self.at(keys).as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// The kind of value, in the words of an error message.
+    fn described(&self) -> &'static str {
+        match self.at(&[]) {
+            Json::Null => "null",
+            Json::Bool(_) => "true or false",
+            Json::Number(_) => "a number",
+            Json::String(_) => "text",
+            Json::Array(_) => "a list",
+            Json::Object(_) => "a map",
+        }
+    }
+}
+
+impl JsonExt for Json {
+    fn at(&self, keys: &[&str]) -> &Json {
+        keys.iter().try_fold(self, |value, key| value.get(key)).unwrap_or(&Json::Null)
+    }
+
+    fn map_at(&mut self, keys: &[&str]) -> &mut JsonMap {
+        match (self, keys.split_first()) {
+            (Json::Object(map), None) => map,
+            (Json::Object(map), Some((key, rest))) => map.entry(*key).or_insert(Json::Null).map_at(rest),
+            (other, _) => {
+                *other = Json::Object(JsonMap::new());
+                other.map_at(keys)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

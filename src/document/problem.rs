@@ -1,0 +1,137 @@
+//! What is wrong with an input, where, and how to mend it.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::Place;
+
+pub(crate) type Result<T, E = Problems> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Problem {
+    pub(crate) severity: Severity,
+    pub(crate) message: String,
+    pub(crate) help: Option<String>,
+    pub(crate) place: Option<Place>,
+}
+
+impl Problem {
+    pub(crate) fn error(message: impl Into<String>) -> Self {
+        Self { severity: Severity::Error, message: message.into(), help: None, place: None }
+    }
+
+    pub(crate) fn warning(message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(message) }
+    }
+
+    pub(crate) fn at(self, place: impl Into<Option<Place>>) -> Self {
+        Self { place: place.into(), ..self }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}
+
+/// Problems in the order found, so that one run reports them all.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Problems(Vec<Problem>);
+
+impl Problems {
+    pub(crate) fn push(&mut self, problem: Problem) {
+        self.0.push(problem);
+    }
+
+    /// For a warning that each of many requests may raise.
+    pub(crate) fn push_once(&mut self, problem: Problem) {
+        const MOST_KEPT: usize = 200;
+        if self.0.len() < MOST_KEPT && self.0.iter().all(|known| known.message != problem.message) {
+            self.0.push(problem);
+        }
+    }
+
+    /// The value, or `None` with its problems added to these.
+    pub(crate) fn keep<T>(&mut self, result: Result<T, impl Into<Self>>) -> Option<T> {
+        result.map_err(|problems| self.extend(problems.into())).ok()
+    }
+
+    /// `value` if there are no problems.
+    pub(crate) fn or<T>(self, value: T) -> Result<T> {
+        if self.is_empty() { Ok(value) } else { Err(self) }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn iter(&self) -> std::slice::Iter<'_, Problem> {
+        self.0.iter()
+    }
+}
+
+impl From<Problem> for Problems {
+    fn from(problem: Problem) -> Self {
+        Self(vec![problem])
+    }
+}
+
+impl FromIterator<Problem> for Problems {
+    fn from_iter<I: IntoIterator<Item = Problem>>(problems: I) -> Self {
+        Self(problems.into_iter().collect())
+    }
+}
+
+impl Extend<Problem> for Problems {
+    fn extend<I: IntoIterator<Item = Problem>>(&mut self, problems: I) {
+        self.0.extend(problems);
+    }
+}
+
+impl IntoIterator for Problems {
+    type Item = Problem;
+    type IntoIter = std::vec::IntoIter<Problem>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl fmt::Display for Problems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.iter().map(|problem| problem.message.as_str()).collect::<Vec<_>>().join("; "))
+    }
+}
+
+/// The candidate that `typed` is most likely a slip for.
+pub(crate) fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    const LONGEST_COMPARED: usize = 300;
+    if typed.len() > LONGEST_COMPARED {
+        return None;
+    }
+    let typed = typed.to_lowercase();
+    let scored = candidates.into_iter().map(|candidate| {
+        let lower = candidate.to_lowercase();
+        let shortened = typed.len() >= 3 && (lower.contains(&typed) || typed.contains(&lower) && lower.len() >= 3);
+        (strsim::normalized_damerau_levenshtein(&typed, &lower).max(if shortened { 0.6 } else { 0.0 }), candidate)
+    });
+    scored.filter(|(score, _)| *score >= 0.5).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)
+}
+
+/// Help for a name that is not among `candidates`.
+pub(crate) fn did_you_mean(typed: &str, candidates: &[&str]) -> String {
+    let listed = || candidates.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    match nearest(typed, candidates.iter().copied()) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None if candidates.is_empty() || candidates.len() > 16 => "check its spelling, or remove it".to_owned(),
+        None => format!("use one of {}", listed()),
+    }
+}

@@ -1,0 +1,125 @@
+//! Holds a hand-written document to the JSON Schema of a Rust type, and finds every fault where serde finds the first.
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+
+use super::{Json, JsonExt, JsonMap, KeyPath, did_you_mean};
+
+pub(crate) fn of<T: JsonSchema>() -> Json {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+#[derive(Debug)]
+pub(crate) struct Fault {
+    pub(crate) path: KeyPath,
+    /// The key is at fault, not its value.
+    pub(crate) is_in_key: bool,
+    pub(crate) message: String,
+    pub(crate) help: String,
+}
+
+/// Mends `value` until it fits, so that later checks can still run. A null in a map counts as absent.
+pub(crate) fn conform(value: &mut Json, schema: &Json, path: &KeyPath, faults: &mut Vec<Fault>) {
+    let options = schema.get("anyOf").and_then(Json::as_array).map_or(std::slice::from_ref(schema), Vec::as_slice);
+    let Some(schema) = options.iter().find(|option| has_type(value, option)) else {
+        faults.push(wrong_type(value, options, path));
+        *value = stand_in(&options[0]);
+        return;
+    };
+    let allowed: Vec<_> = schema.items_at(&["enum"]).iter().filter_map(Json::as_str).collect();
+    match value {
+        Json::String(text) if !allowed.is_empty() && !allowed.contains(&text.as_str()) => {
+            let (message, help) = (format!("`{path}` cannot be `{text}`"), did_you_mean(text, &allowed));
+            faults.push(Fault { path: path.clone(), is_in_key: false, message, help });
+            *value = stand_in(schema);
+        }
+        Json::Array(items) if schema.get("items").is_some() => {
+            for (index, item) in items.iter_mut().enumerate() {
+                conform(item, schema.at(&["items"]), &path.index(index), faults);
+            }
+        }
+        // A map that may hold anything is data, and keeps its nulls.
+        Json::Object(map) if schema.get("additionalProperties").is_some_and(|rest| rest != true) => {
+            conform_entries(map, schema, path, faults);
+        }
+        _ => {}
+    }
+}
+
+fn conform_entries(map: &mut JsonMap, schema: &Json, path: &KeyPath, faults: &mut Vec<Fault>) {
+    let properties = schema.at(&["properties"]);
+    for key in schema.items_at(&["required"]).iter().filter_map(Json::as_str) {
+        if map.get(key).is_none_or(Json::is_null) {
+            let (path, help) =
+                (path.key(key), "give it a value; a key with nothing after it is null, which deletes it".into());
+            faults.push(Fault { message: format!("`{path}` is required"), path, is_in_key: false, help });
+            map.insert(key.to_owned(), stand_in(properties.at(&[key])));
+        }
+    }
+    map.retain(|key, value| {
+        let Some(schema) = properties.get(key).or(schema.get("additionalProperties").filter(|rest| rest.is_object()))
+        else {
+            let known: Vec<_> = properties.as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
+            let (path, help) = (path.key(key), did_you_mean(key, &known));
+            faults.push(Fault { message: format!("unknown key `{path}`"), path, is_in_key: true, help });
+            return false;
+        };
+        if !value.is_null() {
+            conform(value, schema, &path.key(key), faults);
+        }
+        !value.is_null()
+    });
+}
+
+fn types(schema: &Json) -> impl Iterator<Item = &str> {
+    let listed =
+        schema.get("type").map_or(&[][..], |one| one.as_array().map_or(std::slice::from_ref(one), Vec::as_slice));
+    listed.iter().filter_map(Json::as_str)
+}
+
+fn has_type(value: &Json, schema: &Json) -> bool {
+    schema.get("type").is_none()
+        || types(schema).any(|name| match name {
+            "object" => value.is_object(),
+            "array" => value.is_array(),
+            "string" => value.is_string(),
+            "boolean" => value.is_boolean(),
+            "integer" => value.is_i64(),
+            "number" => value.is_number(),
+            _ => false,
+        })
+}
+
+fn wrong_type(value: &Json, options: &[Json], path: &KeyPath) -> Fault {
+    let mut wanted: Vec<_> =
+        options.iter().map(|option| stand_in(option).described()).filter(|name| *name != "null").collect();
+    wanted.dedup();
+    let help = match (wanted.first().copied().unwrap_or_default(), value) {
+        ("true or false", Json::String(_)) => "write `true` or `false`, with no quotes".to_owned(),
+        ("text", Json::Bool(_) | Json::Number(_)) => {
+            "put it in quotes: YAML reads `no`, `on` and `1.0` as other types".to_owned()
+        }
+        ("a list", Json::String(text)) => format!("write it as a list: `[{text}]`"),
+        (wanted, _) => format!("write {wanted} here, and check the indentation"),
+    };
+    let subject = if *path == KeyPath::ROOT { "the document".to_owned() } else { format!("`{path}`") };
+    let message = format!("{subject} must be {}, not {}", wanted.join(" or "), value.described());
+    Fault { path: path.clone(), is_in_key: false, message, help }
+}
+
+/// Any value that fits.
+fn stand_in(schema: &Json) -> Json {
+    if let Some(first) = schema.items_at(&["anyOf"]).first() {
+        return stand_in(first);
+    }
+    let required = schema.items_at(&["required"]).iter().filter_map(Json::as_str);
+    match types(schema).next() {
+        Some("object") => required.map(|key| (key, stand_in(schema.at(&["properties", key])))).collect(),
+        Some("array") => Json::Array(Vec::new()),
+        Some("string") => schema.items_at(&["enum"]).first().cloned().unwrap_or("".into()),
+        Some("boolean") => false.into(),
+        Some("integer" | "number") => 0.into(),
+        _ => Json::Null,
+    }
+}

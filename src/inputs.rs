@@ -1,0 +1,199 @@
+//! The one path from a command's sources to a ready evaluator: values, render, parse back, state.
+
+use std::path::PathBuf;
+
+use crate::admission::{Outcome, Policies, Policy, Reason, Response};
+use crate::document::{self, Document, Problem, Problems, Result};
+use crate::kubernetes::{Cluster, Crd, KubeVersion, Request};
+use crate::policy::{Ingredients, Plan, Release};
+use crate::render::{self, Manifests};
+use crate::values::{Layered, Layers};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sources {
+    pub(crate) values: Layers,
+    pub(crate) release_name: Option<String>,
+    pub(crate) namespace: Option<String>,
+    pub(crate) crds: Documents,
+    pub(crate) policies: Documents,
+    pub(crate) state: Documents,
+    pub(crate) version: KubeVersion,
+    /// Render even if the values turn enforcement off.
+    pub(crate) as_if_enabled: bool,
+}
+
+/// Files and folders, and documents that are already read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Documents {
+    pub(crate) paths: Vec<PathBuf>,
+    /// `Some`, even of nothing, counts as given.
+    pub(crate) inline: Option<Vec<Document>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Inputs {
+    /// `None` when only `--policy` is given.
+    pub(crate) rendered: Option<Rendered>,
+    pub(crate) policies: Policies,
+    pub(crate) cluster: Cluster,
+}
+
+#[derive(Debug)]
+pub(crate) struct Rendered {
+    pub(crate) layered: Layered,
+    pub(crate) plan: Plan,
+    pub(crate) manifests: Manifests,
+    pub(crate) documents: Vec<Document>,
+}
+
+impl From<Vec<PathBuf>> for Documents {
+    fn from(paths: Vec<PathBuf>) -> Self {
+        Self { paths, inline: None }
+    }
+}
+
+impl Documents {
+    pub(crate) fn is_given(&self) -> bool {
+        !self.paths.is_empty() || self.inline.is_some()
+    }
+
+    pub(crate) fn read(&self, warnings: &mut Problems) -> Result<Vec<Document>> {
+        let mut documents = document::read_all(&self.paths, warnings)?;
+        documents.extend(self.inline.iter().flatten().cloned());
+        Ok(documents)
+    }
+}
+
+impl Sources {
+    /// Reports the problems of every source together.
+    pub(crate) fn load(&self, warnings: &mut Problems) -> Result<Inputs> {
+        let mut errors = Problems::default();
+        let crds = errors.keep(self.crds.read(warnings).and_then(Crd::find_all));
+        let uses_values = !self.values.is_empty() || !self.policies.is_given();
+        let rendered = uses_values.then(|| errors.keep(self.render(crds.as_deref(), warnings))).flatten().flatten();
+        let mut documents = rendered.as_ref().map(|rendered| rendered.documents.clone()).unwrap_or_default();
+        documents.extend(errors.keep(self.own_policies(warnings)).into_iter().flatten());
+        let policies = errors.keep(Policies::load(&documents, self.version, warnings));
+        if let (Some(rendered), Some(policies)) = (&rendered, &policies) {
+            errors.keep(render::self_check(&rendered.plan, &rendered.documents, policies));
+        }
+        let cluster = errors.keep(self.cluster(crds.unwrap_or_default(), rendered.as_ref(), warnings));
+        errors.or(Inputs { rendered, policies: policies.unwrap_or_default(), cluster: cluster.unwrap_or_default() })
+    }
+
+    /// `crds` is `None` when they could not be read. The values are still checked then, and nothing is rendered.
+    fn render(&self, crds: Option<&[Crd]>, warnings: &mut Problems) -> Result<Option<Rendered>> {
+        let mut errors = Problems::default();
+        let release = errors.keep(Release::new(self.release_name.as_deref(), self.namespace.as_deref()));
+        let layered = errors.keep(self.values.merge(warnings));
+        let values = layered.as_ref().and_then(|layered| errors.keep(layered.validate(self.version, warnings)));
+        let (Some(release), Some(layered), Some(mut values), Some(crds)) = (release, layered, values, crds) else {
+            errors.extend(crds.into_iter().flatten().filter_map(|crd| crate::policy::labelled_class(crd).err()));
+            return errors.or(None);
+        };
+        values.enabled |= self.as_if_enabled;
+        let plan = Plan::new(
+            Ingredients { layered: &layered, values, release, crds: self.crds.is_given().then_some(crds) },
+            warnings,
+        )?;
+        let manifests = Manifests::new(&plan)?;
+        Ok(Some(Rendered { documents: manifests.documents()?, layered, plan, manifests }))
+    }
+
+    fn own_policies(&self, warnings: &mut Problems) -> Result<Vec<Document>> {
+        let documents = self.policies.read(warnings)?;
+        if self.policies.is_given() && self.values.is_empty() && !documents.iter().any(Policies::reads) {
+            let error = Problem::error("the policy files hold no ValidatingAdmissionPolicy and no binding");
+            return Err(error.help("check the path; a values file is given with `-f`").into());
+        }
+        Ok(documents)
+    }
+
+    /// The rendered role is in the cluster too, so that a binding to it in the state takes effect.
+    fn cluster(&self, crds: Vec<Crd>, rendered: Option<&Rendered>, warnings: &mut Problems) -> Result<Cluster> {
+        let role = rendered
+            .iter()
+            .flat_map(|rendered| &rendered.documents)
+            .filter(|document| document.kind() == "ClusterRole");
+        Cluster::new(crds, self.state.read(warnings)?.into_iter().chain(role.cloned()).collect(), warnings)
+    }
+}
+
+/// How far a request got.
+#[derive(Debug)]
+pub(crate) enum Answer<'p> {
+    /// With the server's message. The policy was never asked.
+    RefusedByRbac(String),
+    Admission(Outcome<'p>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Asking {
+    pub(crate) with_rbac: bool,
+    pub(crate) with_trace: bool,
+}
+
+impl Inputs {
+    pub(crate) fn plan(&self) -> Option<&Plan> {
+        self.rendered.as_ref().map(|rendered| &rendered.plan)
+    }
+
+    pub(crate) fn into_rendered(self) -> Result<Rendered, Problem> {
+        self.rendered.ok_or_else(|| Problem::error("this needs values").help("give them with `-f`"))
+    }
+
+    pub(crate) fn is_rendered(policy: &Policy) -> bool {
+        policy.origin.file() == render::RENDERED
+    }
+
+    /// With no policy, everything would be admitted.
+    pub(crate) fn require_policy(&self) -> Result<(), Problem> {
+        let help = match self.plan() {
+            _ if !self.policies.is_empty() => return Ok(()),
+            Some(plan) if plan.values.enabled => "the values enforce no class and hold no guardrail",
+            Some(_) => {
+                "give values with `gitopsEnforcement.enabled: true`, add `--set gitopsEnforcement.enabled=true`, or give `--policy`"
+            }
+            None => "give the policies that the bindings name",
+        };
+        Err(Problem::error("there is no policy to evaluate").help(help))
+    }
+
+    /// The server's answer. What cannot be known offline is an error.
+    pub(crate) fn ask(&self, request: &Request, asking: Asking) -> Result<Answer<'_>, Problem> {
+        if asking.with_rbac {
+            if request.resource.resource == request.kind.kind {
+                let unknown = Problem::error(format!(
+                    "RBAC goes by the plural, and that of `{}` is not known",
+                    request.kind.kind
+                ));
+                return Err(unknown.help("give its CRD with `--crds` or `--state`"));
+            }
+            if let Some(message) = self.cluster.rbac.refusal(request)? {
+                return Ok(Answer::RefusedByRbac(message));
+            }
+        }
+        let outcome =
+            if asking.with_trace { Policies::trace } else { Policies::admit }(&self.policies, &self.cluster, request);
+        match outcome.undecided.first() {
+            None => Ok(Answer::Admission(outcome)),
+            Some((policy, cause)) => {
+                Err(Problem::error(format!("policy `{}` cannot be decided offline: {}", policy.name, cause.0))
+                    .help("give what is missing, or ask a real server with `kubectl apply --dry-run=server`"))
+            }
+        }
+    }
+}
+
+impl Answer<'_> {
+    pub(crate) fn response(&self, uid: &str) -> Response {
+        match self {
+            Self::RefusedByRbac(message) => Response::refusal(uid, Reason::Forbidden, message.clone()),
+            Self::Admission(outcome) => outcome.response(uid),
+        }
+    }
+
+    pub(crate) fn outcome(&self) -> Option<&Outcome<'_>> {
+        if let Self::Admission(outcome) = self { Some(outcome) } else { None }
+    }
+}

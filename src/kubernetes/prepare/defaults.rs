@@ -1,0 +1,109 @@
+//! The defaults of built-in types that hang on other fields. The constant ones are in the table.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::json;
+
+use super::{fill, items_mut, pods};
+use crate::document::{Json, JsonExt};
+use crate::kubernetes::NAMESPACE_NAME_LABEL;
+
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+
+pub(super) fn finish(type_name: &str, value: &mut Json) {
+    let text = |key| value.text_at(&[key]);
+    let defaults = match type_name {
+        "core.v1.Container" | "core.v1.EphemeralContainer" => {
+            json!({"imagePullPolicy": pods::pull_policy(text("image"))})
+        }
+        "core.v1.ImageVolumeSource" => json!({"pullPolicy": pods::pull_policy(text("reference"))}),
+        "core.v1.HostPathVolumeSource" => json!({"type": ""}),
+        "core.v1.GRPCAction" => json!({"service": ""}),
+        "core.v1.Volume" if value.as_object().is_some_and(|volume| volume.len() == 1) => json!({"emptyDir": {}}),
+        "core.v1.ResourceRequirements" => return pods::round_resources(value),
+        "core.v1.PodSpec" => return pods::default_spec(value),
+        "core.v1.Pod" => return pods::default_pod(value),
+        "core.v1.ServiceSpec" => return service(value),
+        "core.v1.Secret" => return secret(value),
+        "core.v1.ReplicationController" => {
+            let labels = value.at(&["spec", "template", "metadata", "labels"]);
+            let unless_set = |keys: &[&str]| value.at(keys).is_null().then_some(labels);
+            json!({"metadata": {"labels": unless_set(&["metadata", "labels"])}, "spec": {"selector": unless_set(&["spec", "selector"])}})
+        }
+        "core.v1.Namespace" if !value.text_at(&["metadata", "name"]).is_empty() => {
+            let name = value.at(&["metadata", "name"]).clone();
+            value.map_at(&["metadata", "labels"]).insert(NAMESPACE_NAME_LABEL.to_owned(), name);
+            return;
+        }
+        "core.v1.PersistentVolumeSpec" => {
+            json!({"persistentVolumeReclaimPolicy": "Retain", "volumeMode": "Filesystem"})
+        }
+        "apps.v1.DeploymentStrategy" if text("type") == "RollingUpdate" => {
+            json!({"rollingUpdate": {"maxUnavailable": "25%", "maxSurge": "25%"}})
+        }
+        "apps.v1.DaemonSetUpdateStrategy" if text("type") == "RollingUpdate" => {
+            json!({"rollingUpdate": {"maxUnavailable": 1, "maxSurge": 0}})
+        }
+        "apps.v1.StatefulSetUpdateStrategy" if text("type").is_empty() || value.get("rollingUpdate").is_some() => {
+            json!({"type": "RollingUpdate", "rollingUpdate": {"partition": 0}})
+        }
+        "apps.v1.StatefulSetSpec" => {
+            json!({"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"}})
+        }
+        "batch.v1.Job" => job(value),
+        "networking.v1.NetworkPolicySpec" => {
+            json!({"policyTypes": if value.get("egress").is_some() { &["Ingress", "Egress"][..] } else { &["Ingress"] }})
+        }
+        "rbac.v1.Subject" if text("kind") != "ServiceAccount" => json!({"apiGroup": RBAC_GROUP}),
+        "rbac.v1.RoleRef" => return drop(value.map_at(&[]).insert("apiGroup".to_owned(), RBAC_GROUP.into())),
+        "apiextensions.v1.CustomResourceDefinitionNames" if !text("kind").is_empty() => {
+            json!({"singular": text("kind").to_lowercase(), "listKind": format!("{}List", text("kind"))})
+        }
+        "apiextensions.v1.CustomResourceDefinitionSpec" => json!({"conversion": {"strategy": "None"}}),
+        _ => return,
+    };
+    fill(value, defaults);
+}
+
+fn job(job: &Json) -> Json {
+    let has = |key| !job.at(&["spec", key]).is_null();
+    json!({
+        "metadata": {"labels": job.at(&["metadata", "labels"]).is_null().then(|| job.at(&["spec", "template", "metadata", "labels"]))},
+        "spec": {
+            "completions": (!has("parallelism")).then_some(1),
+            "parallelism": 1,
+            "backoffLimit": if has("backoffLimitPerIndex") { i32::MAX } else { 6 },
+            "completionMode": "NonIndexed",
+            "manualSelector": false,
+            "suspend": false,
+            "podReplacementPolicy": if has("podFailurePolicy") { "Failed" } else { "TerminatingOrFailed" },
+        },
+    })
+}
+
+fn service(spec: &mut Json) {
+    for port in items_mut(spec, "/ports") {
+        if [Json::Null, json!(0), json!("")].contains(port.at(&["targetPort"])) {
+            let number = port.at(&["port"]).clone();
+            port.map_at(&[]).insert("targetPort".to_owned(), number);
+        }
+    }
+    let kind = spec.text_at(&["type"]);
+    let is_external =
+        matches!(kind, "NodePort" | "LoadBalancer") || kind == "ClusterIP" && spec.get("externalIPs").is_some();
+    let is_sticky = spec.text_at(&["sessionAffinity"]) == "ClientIP";
+    let defaults = json!({
+        "externalTrafficPolicy": is_external.then_some("Cluster"),
+        "internalTrafficPolicy": (kind != "ExternalName").then_some("Cluster"),
+        "allocateLoadBalancerNodePorts": (kind == "LoadBalancer").then_some(true),
+        "sessionAffinityConfig": is_sticky.then(|| json!({"clientIP": {"timeoutSeconds": 10800}})),
+    });
+    fill(spec, defaults);
+    spec.map_at(&[]).retain(|key, _| is_sticky || key != "sessionAffinityConfig");
+}
+
+fn secret(secret: &mut Json) {
+    let Some(Json::Object(plain)) = secret.map_at(&[]).remove("stringData") else { return };
+    let encoded = plain.into_iter().map(|(key, text)| (key, STANDARD.encode(text.text_at(&[])).into()));
+    secret.map_at(&["data"]).extend(encoded);
+}

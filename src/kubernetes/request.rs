@@ -1,0 +1,171 @@
+//! A request as admission sees it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{GroupVersionKind, GroupVersionResource, NAMESPACE_NAME_LABEL, User};
+use crate::cel::{ResourceAccess, Unseen, Value};
+use crate::document::{Json, JsonExt, JsonMap};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub(crate) enum Operation {
+    #[default]
+    Create,
+    Update,
+    Delete,
+    Connect,
+}
+
+impl Operation {
+    pub(crate) const WRITES: [Self; 3] = [Self::Create, Self::Update, Self::Delete];
+
+    pub(crate) fn name(self) -> &'static str {
+        ["CREATE", "UPDATE", "DELETE", "CONNECT"][self as usize]
+    }
+
+    pub(crate) fn verb(self) -> &'static str {
+        ["create", "update", "delete", "connect"][self as usize]
+    }
+
+    /// The options of a request that sets none.
+    pub(crate) fn plain_options(self) -> Json {
+        let kind = ["CreateOptions", "UpdateOptions", "DeleteOptions"].get(self as usize);
+        kind.map_or(Json::Null, |kind| json!({"apiVersion": "meta.k8s.io/v1", "kind": kind}))
+    }
+}
+
+/// An object, or null where there is none.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Body {
+    pub(crate) json: Json,
+    /// Set when `json` holds only what is known of it. A null there stands for a field known to be absent.
+    pub(crate) unseen: Option<Unseen>,
+}
+
+impl Body {
+    pub(crate) fn value(&self) -> Value<'_> {
+        self.unseen.as_ref().map_or_else(|| (&self.json).into(), |unseen| Value::Unseen(&self.json, unseen))
+    }
+
+    /// A namespace of which only the name is known.
+    pub(crate) fn unseen_namespace(name: &str, cause: &str) -> Self {
+        let json = json!({"metadata": {"name": name, "labels": {NAMESPACE_NAME_LABEL: name}}});
+        Self { json, unseen: Some(Unseen { cause: cause.to_owned(), differs: false }) }
+    }
+}
+
+impl From<Json> for Body {
+    fn from(json: Json) -> Self {
+        Self { json, unseen: None }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Request {
+    pub(crate) uid: String,
+    pub(crate) kind: GroupVersionKind,
+    pub(crate) resource: GroupVersionResource,
+    pub(crate) subresource: String,
+    pub(crate) name: String,
+    /// Empty for a cluster-scoped object; for a Namespace, its name.
+    pub(crate) namespace: String,
+    pub(crate) operation: Operation,
+    pub(crate) user: User,
+    pub(crate) object: Body,
+    pub(crate) old_object: Body,
+    pub(crate) dry_run: bool,
+    pub(crate) options: Json,
+    /// Stands in for the cluster's own Namespace.
+    pub(crate) namespace_object: Option<Body>,
+}
+
+impl Request {
+    pub(crate) fn is_for_namespace(&self) -> bool {
+        self.resource.is("", "namespaces")
+    }
+
+    pub(crate) fn is_namespaced(&self) -> bool {
+        !self.namespace.is_empty() && !self.is_for_namespace()
+    }
+
+    /// Gives the operation's objects with only their identity known. An update is taken to change something.
+    pub(crate) fn with_unseen_objects(self, cause: &str) -> Self {
+        let mut json = json!({"apiVersion": self.kind.api_version(), "metadata": {}});
+        for (keys, key, text) in [
+            (&[][..], "kind", self.kind.kind.as_str()),
+            (&["metadata"], "name", &self.name),
+            (&["metadata"], "namespace", if self.is_namespaced() { &self.namespace } else { "" }),
+        ] {
+            json.map_at(keys).extend((!text.is_empty()).then(|| (key.to_owned(), text.into())));
+        }
+        let body = Body { json, unseen: Some(Unseen { cause: cause.to_owned(), differs: true }) };
+        let (object, old_object) = match self.operation {
+            Operation::Create | Operation::Connect => (body, Body::default()),
+            Operation::Update => (body.clone(), body),
+            Operation::Delete => (Body::default(), body),
+        };
+        Self { object, old_object, ..self }
+    }
+
+    pub(crate) fn access(&self) -> ResourceAccess {
+        ResourceAccess {
+            group: self.resource.group.clone(),
+            resource: self.resource.resource.clone(),
+            subresource: self.subresource.clone(),
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
+        }
+    }
+
+    /// CEL's `request`, for a policy that matched it as `kind` and `resource`. Empty fields are absent.
+    pub(crate) fn variable(&self, kind: &GroupVersionKind, resource: &GroupVersionResource) -> Json {
+        let texts = [
+            ("name", &self.name),
+            ("namespace", &self.namespace),
+            ("subResource", &self.subresource),
+            ("requestSubResource", &self.subresource),
+        ];
+        let texts =
+            texts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(key, text)| (key, text.as_str().into()));
+        let always = [
+            ("uid", "".into()),
+            ("kind", json!(kind)),
+            ("resource", json!(resource)),
+            ("requestKind", json!(self.kind)),
+            ("requestResource", json!(self.resource)),
+            ("operation", self.operation.name().into()),
+            ("userInfo", json!(self.user)),
+            ("object", Json::Null),
+            ("oldObject", Json::Null),
+            ("dryRun", self.dry_run.into()),
+            ("options", self.options.clone()),
+        ];
+        texts.chain(always).map(|(key, value)| (key.to_owned(), value)).collect::<JsonMap>().into()
+    }
+
+    /// The `request` of an AdmissionReview.
+    pub(crate) fn to_json(&self) -> Json {
+        let mut json = self.variable(&self.kind, &self.resource);
+        json["uid"] = self.uid.as_str().into();
+        json["object"] = self.object.json.clone();
+        json["oldObject"] = self.old_object.json.clone();
+        json
+    }
+
+    /// `namespace/name`, or as much of it as there is.
+    pub(crate) fn object_name(&self) -> String {
+        let name = if self.name.is_empty() { "*" } else { &self.name };
+        if self.is_namespaced() { format!("{}/{name}", self.namespace) } else { name.to_owned() }
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.subresource.is_empty() { "" } else { "/" };
+        let (verb, resource) = (self.operation.verb(), self.resource.unversioned());
+        write!(f, "{verb} {resource}{slash}{} {} as {}", self.subresource, self.object_name(), self.user.username)
+    }
+}

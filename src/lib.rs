@@ -1,0 +1,28 @@
+//! Renders Kubernetes admission policy from Helm values, and gives the API server's verdict offline.
+//!
+//! The product is the `dcs-gitops` command. A module uses only those declared above it.
+
+mod document;
+
+mod cel;
+
+mod kubernetes;
+
+mod admission;
+
+mod values;
+
+mod policy;
+
+mod render;
+
+mod inputs;
+
+mod report;
+
+mod cli;
+
+pub use cli::run;
+
+/// Documents and expressions are walked recursively, up to their stated limits. Only what is touched takes memory.
+const STACK_BYTES: usize = 64 << 20;

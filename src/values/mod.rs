@@ -1,0 +1,39 @@
+//! Helm values: layering, `--set`, the typed schema and its rules.
+
+mod field_path;
+mod layers;
+mod rules;
+mod schema;
+mod set;
+mod types;
+
+pub(crate) use field_path::{FieldPath, Segment};
+pub(crate) use layers::{DEFAULTS, Layered, Layers, ROOT_KEY, SetFlag};
+pub(crate) use rules::audit_linkage_gap;
+pub(crate) use schema::published as json_schema;
+pub(crate) use types::*;
+
+use crate::document::{self, Json, KeyPath, Problem, Problems, Result};
+use crate::kubernetes::KubeVersion;
+
+impl Layered {
+    /// The typed values, or every problem in them.
+    pub(crate) fn validate(&self, version: KubeVersion, warnings: &mut Problems) -> Result<Values> {
+        let (mut faults, root) = (Vec::new(), KeyPath::from([ROOT_KEY]));
+        let mut value = self.merged.get(ROOT_KEY).cloned().unwrap_or(Json::Null);
+        document::schema::conform(&mut value, &document::schema::of::<Values>(), &root, &mut faults);
+        let values: Values = serde_json::from_value(value)
+            .map_err(|error| Problem::error(format!("cannot read `{ROOT_KEY}`: {error}")).at(self.place(&root)))?;
+        let mut errors = Problems::default();
+        for fault in &faults {
+            let place = if fault.is_in_key { self.key_place(&fault.path) } else { self.place(&fault.path) };
+            errors.push(Problem::error(&fault.message).at(place).help(&fault.help));
+        }
+        let mended = faults.into_iter().map(|fault| fault.path).collect();
+        rules::Rules { layered: self, version, mended, errors: &mut errors, warnings }.check(&values);
+        errors.or(values)
+    }
+}
+
+#[cfg(test)]
+mod tests;
