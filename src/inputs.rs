@@ -65,6 +65,12 @@ impl Documents {
 }
 
 impl Sources {
+    pub(crate) fn is_empty(&self) -> bool {
+        let has_documents = self.crds.is_given() || self.policies.is_given() || self.state.is_given();
+        let has_release = self.release_name.is_some() || self.namespace.is_some();
+        self.values.is_empty() && !has_documents && !has_release && self.version == KubeVersion::default()
+    }
+
     /// Reports the problems of every source together.
     pub(crate) fn load(&self, warnings: &mut Problems) -> Result<Inputs> {
         let mut errors = Problems::default();

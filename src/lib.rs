@@ -18,9 +18,18 @@ mod render;
 
 mod inputs;
 
+mod audit;
+mod auditlog;
+mod matrix;
+mod preflight;
+mod suite;
+
 mod report;
 
 mod cli;
+
+#[cfg(fuzzing)]
+pub mod fuzzing;
 
 pub use cli::run;
 

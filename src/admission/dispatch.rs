@@ -43,6 +43,10 @@ impl Policy {
     pub(crate) fn admit(&self, cluster: &Cluster, request: &Request) -> Outcome<'_> {
         admit([self], cluster, request, false)
     }
+
+    pub(crate) fn trace(&self, cluster: &Cluster, request: &Request) -> Outcome<'_> {
+        admit([self], cluster, request, true)
+    }
 }
 
 fn admit<'p>(

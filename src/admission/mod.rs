@@ -106,6 +106,10 @@ impl Expression {
 }
 
 impl Policy {
+    pub(crate) fn validation_count(&self) -> usize {
+        self.validations.len()
+    }
+
     pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expression> {
         let validations =
             self.validations.iter().flat_map(|one| [&one.test].into_iter().chain(&one.message_expression));

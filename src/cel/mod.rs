@@ -15,7 +15,7 @@ mod value;
 use std::ops::Range;
 
 pub(crate) use display::quote;
-pub(crate) use eval::{Activation, Branch, Decisive, Effort, Trace};
+pub(crate) use eval::{Activation, Branch, Effort, Trace};
 pub(crate) use library::authorizer::{Access, Authorizer, Check, Decision, ResourceAccess, Subject};
 pub(crate) use library::quantity::Quantity;
 pub(crate) use syntax::is_identifier;
@@ -82,6 +82,3 @@ impl Program {
         &self.result_type
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -14,7 +14,7 @@ const MOST_PROBLEMS_SHOWN: usize = 100;
 
 pub(super) struct Console {
     pub(super) warnings: Problems,
-    is_strict: bool,
+    pub(super) is_strict: bool,
     results: BufWriter<SpooledTempFile>,
     notes: Vec<String>,
 }

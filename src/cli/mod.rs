@@ -1,10 +1,17 @@
 //! The command line, one file a subcommand. Nothing else prints or chooses an exit code.
 
+mod audit;
 mod completions;
 mod console;
 mod eval;
 mod flags;
+mod matrix;
+mod preflight;
+mod progress;
 mod render;
+mod replay;
+mod test;
+mod trail;
 mod validate;
 mod values;
 
@@ -18,7 +25,7 @@ use crate::document::{Problem, Result};
 /// Renders the admission policy that lets Cloud-Native DCS recipes and equipment change only through Git, and says
 /// offline what the API server will do with it.
 #[derive(Parser)]
-#[command(name = "dcs-gitops", version, max_term_width = 110, after_help = AFTER_HELP)]
+#[command(name = "dcs-gitops", version, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -48,6 +55,18 @@ enum Command {
     Render(render::Args),
     /// Give the API server's verdict on each request
     Eval(eval::Args),
+    /// Run suites of requests with expected verdicts
+    Test(test::Args),
+    /// Show who may write what, or who gains and loses by a change of values
+    Matrix(matrix::Args),
+    /// Check objects that already exist against the guardrails
+    Audit(audit::Args),
+    /// Say which writes in an audit log the policy would have refused
+    Replay(replay::Args),
+    /// List each change to a protected object: who, by which route, from which commit
+    Trail(trail::Args),
+    /// Check a live cluster before and after enforcement goes on
+    Preflight(preflight::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -89,6 +108,12 @@ impl Command {
             Self::Validate(args) => args.run(console),
             Self::Render(args) => args.run(console),
             Self::Eval(args) => args.run(console),
+            Self::Test(args) => args.run(console),
+            Self::Matrix(args) => args.run(console),
+            Self::Audit(args) => args.run(console),
+            Self::Replay(args) => args.run(console),
+            Self::Trail(args) => args.run(console),
+            Self::Preflight(args) => args.run(console),
             Self::Completions(args) => args.run(console),
         }
     }

@@ -1,5 +1,6 @@
 //! The way from a document's root to one of its values.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::Json;
@@ -42,6 +43,31 @@ impl KeyPath {
             Step::Index(index) => value.get(index),
         })
     }
+}
+
+/// The deepest paths at which two values differ. A list of another length differs as a whole.
+pub(crate) fn differences(before: &Json, after: &Json) -> Vec<KeyPath> {
+    fn compare(before: &Json, after: &Json, path: &KeyPath, found: &mut Vec<KeyPath>) {
+        let is_map = |value: &Json| value.is_null() || value.as_object().is_some_and(|map| !map.is_empty());
+        match (before, after) {
+            _ if before == after => {}
+            (Json::Array(old), Json::Array(new)) if old.len() == new.len() => {
+                old.iter()
+                    .zip(new)
+                    .enumerate()
+                    .for_each(|(index, (old, new))| compare(old, new, &path.index(index), found));
+            }
+            _ if is_map(before) && is_map(after) => {
+                let keys: BTreeSet<_> =
+                    [before, after].into_iter().filter_map(Json::as_object).flat_map(|map| map.keys()).collect();
+                keys.into_iter().for_each(|key| compare(&before[key], &after[key], &path.key(key), found));
+            }
+            _ => found.push(path.clone()),
+        }
+    }
+    let mut found = Vec::new();
+    compare(before, after, &KeyPath::ROOT, &mut found);
+    found
 }
 
 impl<const N: usize> From<[&str; N]> for KeyPath {

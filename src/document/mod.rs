@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 pub(crate) use chunks::{Chunk, Chunks, Line, Lines, MAX_DOCUMENT_BYTES};
 pub(crate) use files::{Input, chunks_of, expand, read_all};
-pub(crate) use key_path::{KeyPath, Step};
+pub(crate) use key_path::{KeyPath, Step, differences};
 pub(crate) use parallel::map_in_order;
 pub(crate) use problem::{Problem, Problems, Result, Severity, did_you_mean, nearest};
 pub(crate) use quote::{to_yaml, yaml_scalar};
@@ -46,13 +46,13 @@ impl Document {
         Ok(documents)
     }
 
-    pub(crate) fn kind(&self) -> &str {
-        self.value.text_at(&["kind"])
+    /// A document that was never text.
+    pub(crate) fn of_value(name: &str, value: Json) -> Self {
+        Self { value, origin: Origin::new(Source::new(name.into(), 1, String::new()), 0..0) }
     }
 
-    /// The group of `apiVersion`; empty for the core group.
-    pub(crate) fn group(&self) -> &str {
-        self.value.text_at(&["apiVersion"]).split_once('/').map_or("", |(group, _)| group)
+    pub(crate) fn kind(&self) -> &str {
+        self.value.text_at(&["kind"])
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -3,11 +3,25 @@
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
-use super::{Json, JsonExt, JsonMap, KeyPath, did_you_mean};
+use serde::de::DeserializeOwned;
+
+use super::{Document, Json, JsonExt, JsonMap, KeyPath, Problem, Problems, Result, did_you_mean};
 
 pub(crate) fn of<T: JsonSchema>() -> Json {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     settings.into_generator().into_root_schema_for::<T>().to_value()
+}
+
+/// The whole document as a `T`, or every fault in it.
+pub(crate) fn read<T: JsonSchema + DeserializeOwned>(document: &Document) -> Result<T> {
+    let (mut value, mut faults) = (document.value.clone(), Vec::new());
+    conform(&mut value, &of::<T>(), &KeyPath::ROOT, &mut faults);
+    let problem = |fault: Fault| {
+        let place = if fault.is_in_key { document.origin.key(&fault.path) } else { document.origin.value(&fault.path) };
+        Problem::error(fault.message).at(place).help(fault.help)
+    };
+    faults.into_iter().map(problem).collect::<Problems>().or(())?;
+    Ok(serde_json::from_value(value).map_err(|error| document.error(KeyPath::ROOT, error.to_string()))?)
 }
 
 #[derive(Debug)]
@@ -21,10 +35,10 @@ pub(crate) struct Fault {
 
 /// Mends `value` until it fits, so that later checks can still run. A null in a map counts as absent.
 pub(crate) fn conform(value: &mut Json, schema: &Json, path: &KeyPath, faults: &mut Vec<Fault>) {
-    let options = schema.get("anyOf").and_then(Json::as_array).map_or(std::slice::from_ref(schema), Vec::as_slice);
+    let options = options_of(schema);
     let Some(schema) = options.iter().find(|option| has_type(value, option)) else {
-        faults.push(wrong_type(value, options, path));
-        *value = stand_in(&options[0]);
+        faults.push(wrong_type(value, &options, path));
+        *value = stand_in(schema);
         return;
     };
     let allowed: Vec<_> = schema.items_at(&["enum"]).iter().filter_map(Json::as_str).collect();
@@ -72,6 +86,14 @@ fn conform_entries(map: &mut JsonMap, schema: &Json, path: &KeyPath, faults: &mu
     });
 }
 
+/// The alternatives of an `anyOf`, however they nest.
+fn options_of(schema: &Json) -> Vec<&Json> {
+    schema
+        .get("anyOf")
+        .and_then(Json::as_array)
+        .map_or(vec![schema], |options| options.iter().flat_map(options_of).collect())
+}
+
 fn types(schema: &Json) -> impl Iterator<Item = &str> {
     let listed =
         schema.get("type").map_or(&[][..], |one| one.as_array().map_or(std::slice::from_ref(one), Vec::as_slice));
@@ -91,7 +113,7 @@ fn has_type(value: &Json, schema: &Json) -> bool {
         })
 }
 
-fn wrong_type(value: &Json, options: &[Json], path: &KeyPath) -> Fault {
+fn wrong_type(value: &Json, options: &[&Json], path: &KeyPath) -> Fault {
     let mut wanted: Vec<_> =
         options.iter().map(|option| stand_in(option).described()).filter(|name| *name != "null").collect();
     wanted.dedup();

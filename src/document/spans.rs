@@ -33,8 +33,11 @@ struct Node {
 enum Content {
     Scalar(ScalarStyle),
     Items(Vec<Arc<Node>>),
-    Entries(HashMap<String, (Range<usize>, Arc<Node>)>),
+    Entries(Entries),
 }
+
+/// By key: where the key stands, and its value.
+type Entries = HashMap<String, (Range<usize>, Arc<Node>)>;
 
 /// The deepest node that a path leads to, and the key that names it.
 struct Found<'a> {
@@ -189,7 +192,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Also gives a block map, which has no text of its own, the span of its first key.
-    fn entries(&mut self, span: &mut Range<usize>) -> Option<HashMap<String, (Range<usize>, Arc<Node>)>> {
+    fn entries(&mut self, span: &mut Range<usize>) -> Option<Entries> {
         let mut entries = HashMap::new();
         while let Some((key, key_span)) = self.child() {
             let name = key.scalar().and_then(|(text, style)| yaml::resolve(text, style, key.tag()));
@@ -203,7 +206,8 @@ impl<'a> Reader<'a> {
                 entries.extend(name.and_then(Scalar::into_key).map(|name| (name, (key_span, value))));
                 continue;
             }
-            let maps = if let Content::Items(maps) = &value.content { maps.as_slice() } else { &[value.clone()] };
+            let maps =
+                if let Content::Items(maps) = &value.content { maps.as_slice() } else { std::slice::from_ref(&value) };
             for map in maps.iter().rev() {
                 if let Content::Entries(merged) = &map.content {
                     entries.extend(merged.clone());

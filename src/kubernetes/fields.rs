@@ -14,8 +14,10 @@ struct Field {
     default: Option<Json>,
 }
 
-/// Each type's rows are parsed when it is first met.
-static TYPES: LazyLock<HashMap<&str, (&str, OnceLock<Vec<Field>>)>> = LazyLock::new(|| {
+/// A type's rows as text, and as parsed when it is first met.
+type Rows = (&'static str, OnceLock<Vec<Field>>);
+
+static TYPES: LazyLock<HashMap<&str, Rows>> = LazyLock::new(|| {
     let blocks = include_str!("tables/fields.tsv").split("\n\n").filter_map(|block| block.split_once('\n'));
     blocks.map(|(name, rows)| (name, (rows, OnceLock::new()))).collect()
 });

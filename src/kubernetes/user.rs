@@ -52,10 +52,6 @@ impl User {
         self.extra.entry(key.to_lowercase()).or_default().push(value.to_owned());
     }
 
-    pub(crate) fn is_in(&self, group: &str) -> bool {
-        self.groups.iter().any(|own| own == group)
-    }
-
     pub(crate) fn subject(&self) -> Subject {
         Subject { name: self.username.clone(), groups: self.groups.clone() }
     }

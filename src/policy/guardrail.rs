@@ -11,6 +11,8 @@ use crate::values::{self, FieldPath, OneOrMany};
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Guardrail {
+    /// Its key in the values.
+    pub(crate) name: String,
     pub(crate) header: Header,
     pub(crate) resources: BTreeSet<GroupResource>,
     /// Its action is its own, and not the rehearsal of a denial.
@@ -54,6 +56,7 @@ impl Guardrail {
         let (limits, approved) = (given.resource_limits.as_ref(), given.approved_registries.as_ref());
         let once = |texts: &[String]| unique(texts).into_iter().cloned().collect();
         Self {
+            name: name.to_owned(),
             header: Header {
                 action: given.action.unwrap_or(inherited.action),
                 failure_policy: given.failure_policy.unwrap_or(inherited.failure_policy),
@@ -79,6 +82,17 @@ impl Guardrail {
             required_labels: once(&given.required_labels),
             validations: given.validations.iter().map(Validation::new).collect(),
         }
+    }
+}
+
+impl Guardrail {
+    /// The rule behind a validation, by its position in the rendered policy.
+    pub(crate) fn rule_name(&self, index: usize) -> String {
+        let limits = self.limit_fields.iter().map(|_| "resourceLimits".to_owned());
+        let images = self.image_fields.iter().map(|_| "approvedRegistries".to_owned());
+        let labels = self.required_labels.first().map(|_| "requiredLabels".to_owned());
+        let own = (0..).map(|own| format!("validations[{own}]"));
+        format!("{}/{}", self.name, limits.chain(images).chain(labels).chain(own).nth(index).unwrap_or_default())
     }
 }
 

@@ -21,6 +21,8 @@ use crate::values::{Action, FailurePolicy, Layered, Mode, Values};
 
 /// The name of both the user and the group that the on-call impersonates.
 pub(crate) const BREAK_GLASS: &str = "dcs.io:break-glass";
+pub(crate) const FLUX_KUSTOMIZE_GROUP: &str = "kustomize.toolkit.fluxcd.io";
+pub(crate) const FLUX_HELM_GROUP: &str = "helm.toolkit.fluxcd.io";
 pub(crate) const MANAGED_BY_LABEL: &str = "argocd.argoproj.io/managed-by";
 
 #[derive(Clone, Debug)]

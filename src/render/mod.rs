@@ -14,7 +14,7 @@ pub(crate) use folder::{Change, Folder};
 pub(crate) use self_check::self_check;
 use templates::{Templates, serialized};
 
-use crate::document::{Document, Problem, Problems, Result};
+use crate::document::{Document, Json, JsonExt, Problem, Problems, Result};
 use crate::kubernetes::{GroupResource, Operation};
 use crate::policy::{Header, Plan};
 
@@ -76,10 +76,6 @@ impl Manifests {
         Ok(Self(manifests))
     }
 
-    pub(crate) fn len(&self) -> usize {
-        self.0.len()
-    }
-
     /// All of them, as one stream of documents.
     pub(crate) fn text(&self) -> String {
         self.0.iter().flat_map(|manifest| ["---\n", &manifest.text]).collect()
@@ -117,6 +113,14 @@ fn by_group<'r>(
 /// The label selector for all that is rendered for `plan`.
 pub(crate) fn selector(plan: &Plan) -> String {
     format!("app.kubernetes.io/instance={},app.kubernetes.io/component={COMPONENT}", plan.release.name)
+}
+
+/// Whether a live object was rendered by us. Argo CD rewrites the instance label, so the name may stand in for it.
+pub(crate) fn is_ours(object: &Json, plan: &Plan) -> bool {
+    let (label, name) = (|key| object.text_at(&["metadata", "labels", key]), object.text_at(&["metadata", "name"]));
+    let is_of_release =
+        label("app.kubernetes.io/instance") == plan.release.name || name == plan.values.break_glass_role;
+    label("app.kubernetes.io/component") == COMPONENT && is_of_release
 }
 
 /// A ClusterRoleBinding for a person to fill in. It is never rendered, because the rota outlives a release.

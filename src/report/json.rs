@@ -4,9 +4,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::admission::Response;
+use crate::auditlog::Replayed;
 use crate::document::{Json, Place, Problem};
 use crate::inputs::Answer;
 use crate::kubernetes::Request;
+use crate::matrix::{Matrix, Shift, Table};
+use crate::suite::{CaseResult, Coverage, SuiteResult};
 
 /// One line of JSON Lines.
 pub(crate) fn line(value: &impl Serialize) -> String {
@@ -53,4 +56,67 @@ pub(crate) fn validation<'p>(is_valid: bool, problems: impl Iterator<Item = &'p 
     let problem =
         |one: &Problem| json!({"severity": one.severity, "message": one.message, "help": one.help, "place": one.place});
     document(&json!({"valid": is_valid, "problems": problems.map(problem).collect::<Vec<_>>()}))
+}
+
+pub(crate) fn suites(suites: &[SuiteResult], coverage: Option<&Coverage>) -> String {
+    let case = |case: &CaseResult| {
+        let failure = case.mismatch.as_ref().map(
+            |one| json!({"place": one.place, "expected": one.expected, "got": one.got, "explanation": one.explanation}),
+        );
+        json!({"name": case.name, "passed": failure.is_none(), "failure": failure})
+    };
+    let suite = |suite: &SuiteResult| json!({"name": suite.name, "file": suite.file, "cases": suite.cases.iter().map(case).collect::<Vec<_>>()});
+    let failed: usize = suites.iter().map(SuiteResult::failed).sum();
+    document(&json!({
+        "passed": suites.iter().map(|suite| suite.cases.len()).sum::<usize>() - failed,
+        "failed": failed,
+        "suites": suites.iter().map(suite).collect::<Vec<_>>(),
+        "coverage": coverage.map(|coverage| json!({"percent": coverage.percent(), "branches": coverage.total(), "gaps": coverage.gaps()})),
+    }))
+}
+
+pub(crate) fn matrix(matrix: &Matrix) -> String {
+    let table = |table: &Table| {
+        let rows = matrix.requesters.iter().zip(&table.rows);
+        let rows = rows.map(|(who, [create, update, delete])| json!({"requester": who, "create": create, "update": update, "delete": delete}));
+        json!({"resources": table.resources, "rows": rows.collect::<Vec<_>>()})
+    };
+    document(&json!({"tables": matrix.tables.iter().map(table).collect::<Vec<_>>()}))
+}
+
+pub(crate) fn shifts(shifts: &[Shift]) -> String {
+    document(&json!({"changes": shifts}))
+}
+
+pub(crate) fn replayed(Replayed { write, judgement }: Replayed<'_>) -> String {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Line<'a, J> {
+        #[serde(rename = "auditID")]
+        audit_id: &'a str,
+        time: &'a str,
+        user: &'a str,
+        real_user: &'a str,
+        user_agent: &'a str,
+        verb: &'a str,
+        resource: String,
+        namespace: &'a str,
+        name: &'a str,
+        dry_run: bool,
+        #[serde(flatten)]
+        judgement: J,
+    }
+    line(&Line {
+        audit_id: &write.audit_id,
+        time: &write.time,
+        user: &write.user.username,
+        real_user: &write.real_user,
+        user_agent: &write.user_agent,
+        verb: &write.verb,
+        resource: write.resource_name(),
+        namespace: &write.namespace,
+        name: &write.name,
+        dry_run: write.is_dry_run,
+        judgement,
+    })
 }

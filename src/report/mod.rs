@@ -3,13 +3,17 @@
 pub(crate) mod diagnostics;
 pub(crate) mod diff;
 pub(crate) mod github;
+pub(crate) mod html;
 pub(crate) mod json;
+pub(crate) mod junit;
+pub(crate) mod markdown;
 pub(crate) mod sarif;
 pub(crate) mod text;
 
 use std::borrow::Cow;
 
 use crate::admission::{Action, Failure};
+use crate::audit::Violation;
 use crate::document::{Place, Problem, Severity};
 use crate::inputs::Answer;
 use crate::kubernetes::Request;
@@ -33,6 +37,13 @@ impl From<&Problem> for Finding {
             message: format!("{}{help}", problem.message),
             place: problem.place.clone(),
         }
+    }
+}
+
+impl From<&Violation> for Finding {
+    fn from(violation: &Violation) -> Self {
+        let message = format!("{} {}: {}", violation.kind, violation.object, violation.message);
+        Self { rule: violation.rule.clone(), severity: Severity::Error, message, place: Some(violation.place.clone()) }
     }
 }
 

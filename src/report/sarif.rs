@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use super::{Finding, file_of};
@@ -32,9 +33,6 @@ fn result(finding: &Finding) -> Json {
 }
 
 fn uri(path: &str) -> String {
-    let encoded = |byte: u8| match byte {
-        _ if byte.is_ascii_alphanumeric() || b"-._~/".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    format!("{}{}", if path.starts_with('/') { "file://" } else { "" }, path.bytes().map(encoded).collect::<String>())
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    format!("{}{}", if path.starts_with('/') { "file://" } else { "" }, utf8_percent_encode(path, ESCAPED))
 }

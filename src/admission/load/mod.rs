@@ -163,6 +163,9 @@ impl Reader<'_> {
         for key in metadata.annotations.iter().flat_map(BTreeMap::keys) {
             self.complain(&path.key("annotations").key(key), names::qualified_name(&key.to_lowercase()));
         }
+        for (index, finalizer) in metadata.finalizers.iter().flatten().enumerate() {
+            self.complain(&path.key("finalizers").index(index), names::qualified_name(finalizer));
+        }
         name
     }
 }

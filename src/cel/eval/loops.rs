@@ -18,8 +18,8 @@ impl<'a> Evaluator<'a, '_> {
             Macro::OptMap | Macro::OptFlatMap => self.map_optional(each, &range, self.cost - cost_before),
             Macro::All | Macro::Exists => self.quantify(each, steps(each, &range)?, each.kind == Macro::Exists),
             Macro::ExistsOne => self.exactly_one(each, steps(each, &range)?),
-            Macro::ToList => self.to_list(each, steps(each, &range)?),
-            Macro::TransformMap | Macro::TransformMapEntry => self.to_map(each, steps(each, &range)?),
+            Macro::ToList => self.gather_list(each, steps(each, &range)?),
+            Macro::TransformMap | Macro::TransformMapEntry => self.gather_map(each, steps(each, &range)?),
             Macro::SortBy => self.sort_by(each, &range),
         };
         self.locals.truncate(outer);
@@ -97,7 +97,7 @@ impl<'a> Evaluator<'a, '_> {
         self.charge(1).and(state)
     }
 
-    fn to_list(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
+    fn gather_list(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
         let mut items = Vec::new();
         let step_cost = if each.body.constant().is_some() { 2 } else { 2 + LIST_COST };
         self.collect(each, steps, step_cost, |_, item| {
@@ -107,7 +107,7 @@ impl<'a> Evaluator<'a, '_> {
         Ok(items.into_iter().collect())
     }
 
-    fn to_map(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
+    fn gather_map(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
         let mut entries = Entries::default();
         let mut insert = |key: &Value<'a>, value| match entries.get(key) {
             Some(_) => Err(Error::failed(format!("insert failed: key {} already exists", bare(key)))),
@@ -125,19 +125,23 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     fn sort_by(&mut self, each: &'a Loop, range: &Value<'a>) -> Outcome<'a> {
-        let keys = self.to_list(each, steps(each, range)?)?;
+        let keys = self.gather_list(each, steps(each, range)?)?;
         self.charge(2 + lists::sorting_cost(&keys))?;
         lists::sort_by_keys(range, &keys)
     }
 
-    /// The expansion names the optional twice, so a present one is paid for twice.
+    /// The expansion evaluates the optional a second time when the body first reads its variable.
     fn map_optional(&mut self, each: &'a Loop, range: &Value<'a>, range_cost: u64) -> Outcome<'a> {
         self.charge(1)?;
         let Value::Optional(inner) = range else { return Err(Error::no_such_overload()) };
         let Some(inner) = inner else { return self.charge(1).map(|()| Value::Optional(None)) };
-        self.charge(range_cost + 1 + u64::from(each.kind == Macro::OptMap))?;
+        self.charge(u64::from(each.kind == Macro::OptMap))?;
+        let slot = self.locals.len();
+        self.unpaid.push((slot, range_cost + 1));
         self.locals.push(Value::clone(inner));
-        let mapped = self.evaluate(&each.body)?;
+        let mapped = self.evaluate(&each.body);
+        self.unpaid.retain(|(own, _)| *own != slot);
+        let mapped = mapped?;
         Ok(if each.kind == Macro::OptMap { Value::optional(Some(mapped)) } else { mapped })
     }
 }

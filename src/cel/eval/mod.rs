@@ -7,7 +7,7 @@ mod trace;
 
 pub(crate) use effort::Effort;
 pub(super) use effort::weight;
-pub(crate) use trace::{Branch, Decisive, Trace};
+pub(crate) use trace::{Branch, Trace};
 
 use super::library::{self, Cost};
 use super::syntax::{Call, Expr, Item, Kind};
@@ -29,8 +29,15 @@ pub(crate) trait Activation<'a> {
 impl Program {
     pub(crate) fn evaluate<'a>(&'a self, activation: &dyn Activation<'a>, trace: Option<&mut Trace>) -> Evaluation<'a> {
         let charges_libraries = self.charges_libraries;
-        let mut evaluator =
-            Evaluator { activation, stack: Vec::new(), locals: Vec::new(), cost: 0, charges_libraries, trace };
+        let mut evaluator = Evaluator {
+            activation,
+            stack: Vec::new(),
+            locals: Vec::new(),
+            unpaid: Vec::new(),
+            cost: 0,
+            charges_libraries,
+            trace,
+        };
         let outcome = evaluator.evaluate(&self.root);
         Evaluation { outcome: evaluator.charge(0).and(outcome), cost: evaluator.cost }
     }
@@ -41,6 +48,8 @@ struct Evaluator<'a, 'r> {
     /// The arguments of the calls under way.
     stack: Vec<Value<'a>>,
     locals: Vec<Value<'a>>,
+    /// By local: what it costs when it is first read.
+    unpaid: Vec<(usize, u64)>,
     cost: u64,
     charges_libraries: bool,
     trace: Option<&'r mut Trace>,
@@ -71,7 +80,10 @@ impl<'a> Evaluator<'a, '_> {
             Kind::Constant(value) => Ok(value.clone()),
             Kind::Name(name) => self.activation.global(name),
             Kind::Global(name) => self.activation.global(name),
-            Kind::Local(slot) => Ok(self.locals[*slot].clone()),
+            Kind::Local(slot) => {
+                let due = self.unpaid.extract_if(.., |(own, _)| own == slot).map(|(_, cost)| cost).sum();
+                self.charge(due).map(|()| self.locals[*slot].clone())
+            }
             Kind::Select(operand, field, lookup) => {
                 self.resolve(operand).and_then(|found| self.look_up(&found, &field.as_str().into(), *lookup))
             }

@@ -33,8 +33,6 @@ enum Last {
 #[derive(Clone, Debug)]
 pub(crate) struct Decisive {
     pub(crate) span: Range<usize>,
-    /// What that part gave, where it did not fail.
-    pub(crate) result: Option<bool>,
     /// The values that it read, as `name = value`.
     pub(crate) operands: Vec<String>,
     /// The lazy field that it is, if that is all it is.
@@ -98,8 +96,7 @@ impl Trace {
             }
             _ => None,
         };
-        let result = if let Some(Last::Bool(found)) = self.last(expr) { Some(*found) } else { None };
-        Decisive { span: expr.span.clone(), result, operands, variable }
+        Decisive { span: expr.span.clone(), operands, variable }
     }
 
     /// The one child that accounts for what `expr` gave.

@@ -89,12 +89,16 @@ pub(super) fn unreadable(to: &str) -> Error {
     Error::failed(format!("type conversion error from 'string' to '{to}'"))
 }
 
-/// Go's `ParseFloat`, which refuses a signed NaN and a number too large to hold.
+/// Go's `ParseFloat`, which takes `1_000`, and refuses a signed NaN and a number too large to hold.
 fn parse_double(text: &str) -> Result<f64, Error> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     if unsigned.starts_with("0x") && unsigned.contains(['p', 'P']) {
         return Err(Error::Undecided("a hexadecimal float in `double()` is not supported".to_owned()));
     }
+    let is_digit = |at: Option<usize>| at.and_then(|at| text.as_bytes().get(at)).is_some_and(u8::is_ascii_digit);
+    let are_between_digits =
+        text.match_indices('_').all(|(at, _)| is_digit(at.checked_sub(1)) && is_digit(Some(at + 1)));
+    let text = if are_between_digits { &text.replace('_', "") } else { text };
     let is_word = unsigned.starts_with(['i', 'I']) || text.starts_with(['n', 'N']);
     text.parse().ok().filter(|value: &f64| value.is_finite() || is_word).ok_or_else(|| unreadable("double"))
 }

@@ -72,12 +72,38 @@ impl Translator<'_> {
             }
             if !self.in_quote && self.eat("|") {
                 self.out.push('|');
-            } else if let Some(atom) = self.atom(depth)? {
-                self.quote_marks();
-                let size = if self.in_quote { atom } else { self.repetition(atom)? };
+            } else if let Some(flags) = self.bare_flags() {
+                self.out.push_str(&flags);
+            } else {
+                let size = self.repeated_atom(depth)?;
                 total = Size { states: total.states + size.states, repeats: total.repeats.max(size.repeats) };
             }
         }
+    }
+
+    /// A change of flags is no atom, so in `a(?i)*` it is `a` that repeats.
+    fn repeated_atom(&mut self, depth: u32) -> Result<Size, Error> {
+        let (mut size, mut later_flags) = (self.atom(depth)?, String::new());
+        loop {
+            self.quote_marks();
+            if !self.in_quote {
+                size = self.repetition(size)?;
+            }
+            let Some(flags) = self.bare_flags() else { break };
+            later_flags.push_str(&flags);
+        }
+        self.out.push_str(&later_flags);
+        Ok(size)
+    }
+
+    /// Takes `(?i)` and its like, if that stands next.
+    fn bare_flags(&mut self) -> Option<String> {
+        let before = self.rest;
+        let flags = (!self.in_quote && self.eat("(?")).then(|| self.flags().ok()).flatten().filter(|_| self.eat(")"));
+        if flags.is_none() {
+            self.rest = before;
+        }
+        flags.map(|flags| if flags.is_empty() { flags } else { format!("(?{flags})") })
     }
 
     fn quote_marks(&mut self) {
@@ -86,8 +112,7 @@ impl Translator<'_> {
         }
     }
 
-    /// `None` for a change of flags, which cannot be repeated.
-    fn atom(&mut self, depth: u32) -> Result<Option<Size>, Error> {
+    fn atom(&mut self, depth: u32) -> Result<Size, Error> {
         if !self.in_quote && self.count().is_some() {
             return Err(invalid("missing argument to repetition operator"));
         }
@@ -99,7 +124,7 @@ impl Translator<'_> {
             special @ ('.' | '^' | '$') => self.out.push(special),
             plain => self.literal(plain),
         }
-        Ok(Some(ATOM))
+        Ok(ATOM)
     }
 
     /// The repetition that stands next: its length, least count and greatest count.
@@ -137,7 +162,7 @@ impl Translator<'_> {
         Ok(Size { states: atom.states * times, repeats: if most == Some(0) { 1 } else { atom.repeats * times } })
     }
 
-    fn group(&mut self, depth: u32) -> Result<Option<Size>, Error> {
+    fn group(&mut self, depth: u32) -> Result<Size, Error> {
         if depth >= MAX_NESTING {
             return Err(invalid("expression nests too deeply"));
         }
@@ -148,15 +173,12 @@ impl Translator<'_> {
             self.rest = named.ok_or_else(|| invalid("invalid named capture"))?.1;
         } else if self.eat("?") {
             flags = self.flags()?;
-            if self.next() == Some(')') {
-                self.out.extend((!flags.is_empty()).then(|| format!("(?{flags})")));
-                return Ok(None);
-            }
+            self.eat(":");
         }
         self.out.extend(["(?", &flags, ":"]);
         let size = self.alternatives(depth + 1)?;
         self.out.push(')');
-        if self.eat(")") { Ok(Some(size)) } else { Err(invalid("missing closing )")) }
+        if self.eat(")") { Ok(size) } else { Err(invalid("missing closing )")) }
     }
 
     /// Each flag once, since Go allows `(?ii)` and `(?i-i)`.
@@ -275,16 +297,16 @@ impl Translator<'_> {
     }
 }
 
-/// Go knows the general categories by their short names and the scripts by their long ones, in exact case.
+/// A general category or a script. Since Go 1.25, their case does not matter.
 fn unicode_class(name: &str) -> Result<String, Error> {
-    let class = match name {
-        "Any" => return Ok(r"\x00-\x{10ffff}".to_owned()),
-        "Cs" => return Ok(r"\x{10ffff}".to_owned()),
-        _ if name.len() <= 2 && name != "Yi" => format!(r"\p{{gc={name}}}"),
-        _ => format!(r"\p{{sc={name}}}"),
+    let properties: &[&str] = match name.to_ascii_lowercase().as_str() {
+        "cs" => return Ok(r"\x{10ffff}".to_owned()),
+        "any" | "ascii" | "assigned" => &[""],
+        _ => &["gc=", "sc="],
     };
-    let well_formed = name.starts_with(|first: char| first.is_ascii_uppercase())
-        && name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
-    let known = well_formed && regex_syntax::parse(&class).is_ok();
-    known.then_some(class).ok_or_else(|| invalid("invalid character class range"))
+    let is_word = name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_- ".contains(&byte));
+    let mut classes = properties.iter().map(|property| format!(r"\p{{{property}{name}}}"));
+    classes
+        .find(|class| is_word && regex_syntax::parse(class).is_ok())
+        .ok_or_else(|| invalid("invalid character class range"))
 }

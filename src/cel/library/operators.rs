@@ -92,10 +92,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
         "-",
         &[(&[Double], Double), (&[Int], Int)],
         run! {
-            [V::Int(a)] => signed(a.checked_neg())?,
-            [V::Double(a)] => V::Double(-a),
-            [V::Duration(a)] => V::Duration(signed(a.checked_neg())?),
-            [V::Bool(a)] => !a,
+        [V::Int(a)] => signed(a.checked_neg())?,
+        [V::Double(a)] => V::Double(-a),
+        [V::Duration(a)] => V::Duration(signed(a.checked_neg())?),
         },
     ),
     function(

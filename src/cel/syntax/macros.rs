@@ -16,7 +16,6 @@ fn find(name: &str, argument_count: usize) -> Option<(Macro, usize, u32)> {
         ("map", 2 | 3) | ("filter", 2) => (Macro::ToList, 1, 0),
         ("optMap", 2) => (Macro::OptMap, 1, 0),
         ("optFlatMap", 2) => (Macro::OptFlatMap, 1, 0),
-        ("existsOne", 2) => (Macro::ExistsOne, 1, 33),
         ("all", 3) => (Macro::All, 2, 33),
         ("exists", 3) => (Macro::Exists, 2, 33),
         ("exists_one" | "existsOne", 3) => (Macro::ExistsOne, 2, 33),

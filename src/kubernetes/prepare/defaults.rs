@@ -47,6 +47,7 @@ pub(super) fn finish(type_name: &str, value: &mut Json) {
         "apps.v1.StatefulSetUpdateStrategy" if text("type").is_empty() || value.get("rollingUpdate").is_some() => {
             json!({"type": "RollingUpdate", "rollingUpdate": {"partition": 0}})
         }
+        "core.v1.PersistentVolumeClaim" => json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim"}),
         "apps.v1.StatefulSetSpec" => {
             json!({"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"}})
         }

@@ -1,7 +1,13 @@
 //! Output for people, one file a command.
 
+pub(crate) mod audit;
 pub(crate) mod eval;
 pub(crate) mod explain;
+pub(crate) mod matrix;
+pub(crate) mod preflight;
+pub(crate) mod replay;
+pub(crate) mod suite;
+pub(crate) mod trail;
 
 use super::inert;
 

@@ -1,0 +1,15 @@
+//! The API server's audit log: `replay` asks who would be refused, and `trail` who changed what.
+
+mod emergency;
+mod event;
+mod flux;
+mod history;
+mod logs;
+mod replay;
+mod trail;
+
+pub(crate) use emergency::Emergency;
+pub(crate) use flux::Link;
+pub(crate) use logs::Logs;
+pub(crate) use replay::{Replay, Replayed, Tally, replay};
+pub(crate) use trail::{Change, Trail, Way, trail};

@@ -1,0 +1,23 @@
+//! A progress bar for logs, which indicatif draws only on a terminal.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::auditlog::Logs;
+use crate::document::Result;
+
+/// The bar goes when the logs are dropped.
+pub(super) fn logs(paths: &[PathBuf]) -> Result<Logs> {
+    let mut logs = Logs::find(paths)?;
+    let (bar, layout) = match logs.total_bytes() {
+        Some(total) => (ProgressBar::new(total), "{wide_bar} {bytes} of {total_bytes}, {eta} left"),
+        None => (ProgressBar::no_length(), "{spinner} {bytes} read"),
+    };
+    let bar = bar
+        .with_style(ProgressStyle::with_template(layout).unwrap_or(ProgressStyle::default_bar()))
+        .with_finish(ProgressFinish::AndClear);
+    logs.progress = Arc::new(move |bytes| bar.inc(bytes));
+    Ok(logs)
+}

@@ -1,0 +1,100 @@
+//! The entry points of the targets in `fuzz/`. Each takes any bytes, and must not panic, overflow or hang.
+
+use std::sync::LazyLock;
+
+use serde_json::json;
+
+use crate::admission::Policies;
+use crate::auditlog::{self, Logs};
+use crate::document::{Chunks, Document, Input, Json, KeyPath, Problems, Result, differences, to_yaml};
+use crate::inputs::{Answer, Inputs, Sources};
+use crate::kubernetes::{Cluster, KubeVersion, Operation, Request, Requests, User};
+use crate::report::{diagnostics, html, text};
+use crate::values::{Layers, SetFlag};
+
+static STRICT: LazyLock<Option<Inputs>> = LazyLock::new(|| {
+    let path = |name: &str| std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
+    let values =
+        Layers { files: vec![path("values/production.yaml"), path("values/strict.yaml")], ..Layers::default() };
+    Sources { values, crds: vec![path("fixtures/crds")].into(), ..Sources::default() }
+        .load(&mut Problems::default())
+        .ok()
+});
+
+/// On a stack like the command's own, and with every problem shown as the command would show it.
+fn attempt(work: impl FnOnce(&mut Problems) -> Result<()> + Send) {
+    static POOL: LazyLock<rayon::ThreadPool> = LazyLock::new(|| {
+        rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(crate::STACK_BYTES).build().expect("a thread")
+    });
+    POOL.install(|| {
+        let mut problems = Problems::default();
+        let result = work(&mut problems);
+        problems.keep(result);
+        problems.iter().take(5).for_each(|problem| drop(diagnostics::render(problem, false)));
+    });
+}
+
+/// The loader, the lookup of places, and what is done with a document: as a policy, and as a request.
+pub fn document(bytes: &[u8]) {
+    attempt(|warnings| {
+        let inputs = STRICT.as_ref().expect("the examples load");
+        let requests = Requests::new(Some(User::in_no_group("alice")), None, String::new(), None);
+        for chunk in Chunks::new("input".into(), Input::decoded(bytes)) {
+            for mut document in chunk?.manifests(warnings)? {
+                for path in differences(&Json::Null, &document.value).iter().take(20).chain([&KeyPath::ROOT]) {
+                    let text = path.find(&document.value).and_then(Json::as_str).unwrap_or_default();
+                    document.origin.within(path, text, text.len() / 2..text.len()).column();
+                }
+                to_yaml(&document.value);
+                Policies::load(std::slice::from_ref(&document), KubeVersion::default(), warnings)?;
+                let request = requests.read(&mut document, &inputs.cluster, &inputs.policies, warnings)?;
+                inputs.policies.admit(&inputs.cluster, &request);
+            }
+        }
+        Ok(())
+    });
+}
+
+/// One flag a line, on to the rendered policy. `--set-file` is left out: it would read any path.
+pub fn set(text: &str) {
+    let flags = [SetFlag::Typed, SetFlag::Json, SetFlag::String, SetFlag::Literal].into_iter().cycle();
+    let values = Layers { sets: flags.zip(text.lines().map(String::from)).collect(), ..Layers::default() };
+    attempt(|warnings| Sources { values, as_if_enabled: true, ..Sources::default() }.load(warnings).map(drop));
+}
+
+/// The checker, the evaluator with every library, and the explanation.
+pub fn cel(expression: &str) {
+    let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]});
+    let variables = [json!({"name": "five", "expression": "5"}), json!({"name": "it", "expression": expression})];
+    let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "variables": variables, "validations": [{"expression": "dyn(variables.it) == true"}]});
+    let manifests = [
+        ("ValidatingAdmissionPolicy", policy),
+        ("ValidatingAdmissionPolicyBinding", json!({"policyName": "p", "validationActions": ["Deny"]})),
+    ];
+    let manifest = |(kind, spec)| {
+        format!(
+            "{}\n",
+            json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": "p"}, "spec": spec})
+        )
+    };
+    let spec = json!({"i": 7, "big": i64::MAX, "d": 2.5, "s": "héllo", "n": null, "ints": [3, 1], "mixed": [1, "a", null], "m": {"k": "v"}});
+    let request = Request { operation: Operation::Create, object: json!({"spec": spec}).into(), ..Request::default() };
+    attempt(|warnings| {
+        let documents = Document::parse_all("input", &manifests.map(manifest).concat(), warnings)?;
+        let policies = Policies::load(&documents, KubeVersion { minor: 35 }, warnings)?;
+        text::suite::explanation(&request, &Answer::Admission(policies.trace(&Cluster::default(), &request)));
+        Ok(())
+    });
+}
+
+/// A log, through `replay` and `trail`.
+pub fn audit_log(bytes: &[u8]) {
+    let file = tempfile::NamedTempFile::new().expect("a temporary file");
+    std::fs::write(file.path(), bytes).expect("room for it");
+    attempt(|warnings| {
+        let (inputs, logs) = (STRICT.as_ref().expect("the examples load"), Logs::find(&[file.path().to_owned()])?);
+        text::replay::replay(&auditlog::replay(inputs, &logs, warnings, |_| Ok(()))?, inputs.plan());
+        html::trail(&auditlog::trail(inputs, &logs, warnings)?)?;
+        Ok(())
+    });
+}

@@ -1,0 +1,29 @@
+//! JUnit XML, for the test tab of a CI system.
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::inert;
+use crate::document::Problem;
+use crate::suite::{CaseResult, SuiteResult};
+
+pub(crate) fn report(suites: &[SuiteResult]) -> Result<String, Problem> {
+    let mut report = Report::new(env!("CARGO_PKG_NAME"));
+    for suite in suites {
+        let mut written = TestSuite::new(inert(&suite.name).as_ref());
+        written.add_test_cases(suite.cases.iter().map(|one| case(one, &suite.file)));
+        report.add_test_suite(written);
+    }
+    report.to_string().map_err(|error| Problem::error(format!("cannot write JUnit: {error}")))
+}
+
+fn case(case: &CaseResult, file: &str) -> TestCase {
+    let status = case.mismatch.as_ref().map_or(TestCaseStatus::success(), |mismatch| {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        status.set_message(inert(&format!("expected {}, got {}", mismatch.expected, mismatch.got)).as_ref());
+        status.set_description(format!("{}\n{}", inert(&mismatch.place.to_string()), mismatch.explanation));
+        status
+    });
+    let mut written = TestCase::new(inert(&case.name).as_ref(), status);
+    written.set_classname(inert(file).as_ref());
+    written
+}

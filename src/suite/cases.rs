@@ -1,0 +1,161 @@
+//! From a case to its requests.
+
+use std::collections::HashMap;
+
+use super::format::{Case, NameOrRequester, Patch, PathOrInline, Requester, Suite, existing};
+use crate::document::{self, Document, Json, KeyPath, Origin, Problem, Problems, Result, did_you_mean};
+use crate::inputs::Inputs;
+use crate::kubernetes::{Draft, Operation, Request, ServiceAccount, User};
+
+pub(super) struct Reader<'s> {
+    suite: &'s Suite,
+    document: &'s Document,
+    files: HashMap<String, Document>,
+}
+
+impl<'s> Reader<'s> {
+    pub(super) fn new(suite: &'s Suite, document: &'s Document) -> Self {
+        Self { suite, document, files: HashMap::new() }
+    }
+
+    pub(super) fn origin(&self) -> &'s Origin {
+        &self.document.origin
+    }
+
+    /// One for each requester, with the name under which it is reported.
+    pub(super) fn requests(
+        &mut self,
+        case: &Case,
+        path: &KeyPath,
+        inputs: &Inputs,
+        warnings: &mut Problems,
+    ) -> Result<Vec<(String, Request)>> {
+        let (manifest, old) = self.objects(case, path, warnings)?;
+        let operation =
+            case.operation.map_or(if old.is_some() { Operation::Update } else { Operation::Create }, Into::into);
+        let names: Vec<_> = inputs.policies.iter().map(|policy| policy.name.as_str()).collect();
+        if let Some(unknown) = case.policy.as_deref().filter(|policy| !names.contains(policy)) {
+            let error = self.document.error(path.key("policy"), format!("there is no policy `{unknown}`"));
+            return Err(error.help(did_you_mean(unknown, &names)).into());
+        }
+        let requesters = case.requesters.entries(&path.key("as"));
+        if requesters.is_empty() {
+            return Err(self
+                .document
+                .error(path.key("as"), "the case has no requester")
+                .help("name at least one")
+                .into());
+        }
+        let is_one = requesters.len() == 1;
+        let request = |(path, requester): (KeyPath, &NameOrRequester)| {
+            let user = self.user(requester, &path)?;
+            let label = if let NameOrRequester::Name(name) = requester { name } else { &user.username };
+            let draft = Draft {
+                manifest: &manifest,
+                old: old.as_ref(),
+                operation,
+                subresource: &case.subresource,
+                user: &user,
+            };
+            let name = if is_one { case.name.clone() } else { format!("{} (as {label})", case.name) };
+            Ok((name, draft.prepare(&inputs.cluster, &inputs.policies, warnings)?))
+        };
+        requesters.into_iter().map(request).collect()
+    }
+
+    /// The manifest, and the stored object if there is one.
+    fn objects(
+        &mut self,
+        case: &Case,
+        path: &KeyPath,
+        warnings: &mut Problems,
+    ) -> Result<(Document, Option<Document>)> {
+        let mut read = |key, given: &Option<_>| {
+            given.as_ref().map(|given| self.object(given, &path.key(key), warnings)).transpose()
+        };
+        match (read("object", &case.object)?, read("oldObject", &case.old_object)?, &case.patch) {
+            (Some(object), old, None) => Ok((object, old)),
+            (None, Some(old), None) => Ok((old.clone(), Some(old))),
+            (None, Some(old), Some(patch)) | (Some(old), None, Some(patch)) => {
+                Ok((self.patched(&old, patch, &path.key("patch"))?, Some(old)))
+            }
+            (None, None, _) => {
+                Err(self.document.error(path, "the case has no object").help("give it `object` or `oldObject`").into())
+            }
+            (Some(_), Some(_), Some(_)) => Err(self
+                .document
+                .error(path.key("patch"), "the new object is given twice")
+                .help("keep `object` or `patch`")
+                .into()),
+        }
+    }
+
+    fn object(&mut self, given: &PathOrInline, path: &KeyPath, warnings: &mut Problems) -> Result<Document> {
+        let name = match given {
+            PathOrInline::Inline(map) => {
+                return Ok(Document { value: map.clone().into(), origin: self.origin().under(path) });
+            }
+            PathOrInline::Path(name) => name,
+        };
+        if let Some(known) = self.files.get(name) {
+            return Ok(known.clone());
+        }
+        let found = document::read_all(&[existing(self.document, path, name)?], warnings)?;
+        let [only] = <[Document; 1]>::try_from(found).map_err(|found| {
+            self.document
+                .error(path, format!("`{name}` holds {} objects", found.len()))
+                .help("a case takes a file with exactly one")
+        })?;
+        Ok(self.files.entry(name.clone()).or_insert(only).clone())
+    }
+
+    fn patched(&self, old: &Document, patch: &Patch, path: &KeyPath) -> Result<Document, Problem> {
+        let mut value = old.value.clone();
+        let failure = |why: String| {
+            self.document
+                .error(path, format!("the patch does not apply: {why}"))
+                .help("a list is a JSON patch; a map is a merge patch")
+        };
+        match patch {
+            Patch::Merge(map) => json_patch::merge(&mut value, &map.clone().into()),
+            Patch::Operations(operations) => {
+                let operations: json_patch::Patch =
+                    serde_json::from_value(Json::from(operations.clone())).map_err(|why| failure(why.to_string()))?;
+                json_patch::patch(&mut value, &operations).map_err(|why| failure(why.to_string()))?;
+            }
+        }
+        Ok(Document { value, origin: self.origin().under(path) })
+    }
+
+    fn user(&self, requester: &NameOrRequester, path: &KeyPath) -> Result<User, Problem> {
+        let declared = &self.suite.requesters;
+        match requester {
+            NameOrRequester::Inline(requester) => self.described_user(requester, path),
+            NameOrRequester::Name(name) => match declared.get(name) {
+                Some(requester) => self.described_user(requester, &["requesters", name].into()),
+                None if !name.is_empty() && (declared.is_empty() || name.contains([':', '@'])) => {
+                    Ok(User::in_no_group(name))
+                }
+                // A misspelt name would be a stranger, and pass any case that expects a denial.
+                None => Err(self
+                    .document
+                    .error(path, format!("`{name}` is not among the suite's `requesters`"))
+                    .help(did_you_mean(name, &declared.keys().map(String::as_str).collect::<Vec<_>>()))),
+            },
+        }
+    }
+
+    fn described_user(&self, requester: &Requester, path: &KeyPath) -> Result<User, Problem> {
+        let name = match (&requester.user, requester.service_account.as_ref().map(|account| account.split_once('/'))) {
+            (Some(name), None) if !name.is_empty() => name.clone(),
+            (None, Some(Some((namespace, name)))) => ServiceAccount::new(namespace, name).username(),
+            _ => {
+                let error = self.document.error(path, "the requester has no one name");
+                return Err(error.help("give either `user: NAME` or `serviceAccount: NAMESPACE/NAME`"));
+            }
+        };
+        let mut user = User::impersonated(&name, &requester.groups);
+        requester.extra.iter().for_each(|(key, values)| values.iter().for_each(|value| user.add_extra(key, value)));
+        Ok(user)
+    }
+}

@@ -1,0 +1,17 @@
+//! The command, as a user meets it. Nothing here needs a cluster.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking, in its helpers too")]
+
+mod docs;
+mod eval;
+mod files;
+mod folder;
+mod limits;
+mod logs;
+mod matrix;
+mod property;
+mod reports;
+mod snapshots;
+mod suites;
+#[path = "../support/mod.rs"]
+mod support;

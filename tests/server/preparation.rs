@@ -1,0 +1,93 @@
+//! From manifest to request, and the tables behind it, against what the server returns.
+
+use serde_json::{Value, json};
+
+use crate::server::Server;
+use crate::support::{dcs, dcs_with, parse_lines, read};
+
+#[test]
+fn the_tables_are_what_the_server_says() {
+    let server = Server::start(&[]);
+    server.run("python3", &format!("tests/server/record_tables.py {}", server.scratch.path("")), "").exits(0);
+    for table in ["kinds.tsv", "roles.jsonl", "fields.tsv"] {
+        let recorded = std::fs::read_to_string(server.scratch.path(table)).unwrap();
+        assert!(
+            recorded == read(&format!("src/kubernetes/tables/{table}")),
+            "{table} differs: record it again, as docs/development.md says"
+        );
+    }
+}
+
+/// Without what the server picks by chance or by the clock.
+fn comparable(mut object: Value) -> Value {
+    let uid = object["metadata"]["uid"].as_str().unwrap().to_owned();
+    object["metadata"]
+        .as_object_mut()
+        .unwrap()
+        .retain(|key, _| !["managedFields", "creationTimestamp", "resourceVersion"].contains(&key.as_str()));
+    let ports = object.pointer_mut("/spec/ports").and_then(Value::as_array_mut).into_iter().flatten();
+    ports.filter_map(|port| port.get_mut("nodePort")).for_each(|number| *number = json!("allocated"));
+    serde_json::from_str(&object.to_string().replace(&uid, "uid")).unwrap()
+}
+
+#[test]
+fn a_manifest_is_prepared_as_the_server_prepares_it() {
+    let (server, manifests) = (Server::start(&[]), "fixtures/cel/manifests.yaml");
+    let live = server.kubectl(&format!("create --dry-run=server --validate=false -f {manifests} -o json")).out;
+    let live: Vec<Value> = serde_json::Deserializer::from_str(&live).into_iter().map(Result::unwrap).collect();
+    let ours = dcs(&format!("eval -f values/production.yaml --as alice -o json --show-request {manifests}"))
+        .exits(0)
+        .json_lines();
+    assert_eq!(ours.len(), live.len());
+    for (ours, live) in ours.into_iter().zip(live) {
+        let (ours, live) = (comparable(ours["request"]["object"].clone()), comparable(live));
+        assert!(ours == live, "{} {}: {}", live["kind"], live["metadata"]["name"], json_patch::diff(&ours, &live));
+    }
+}
+
+#[test]
+fn a_policy_is_refused_exactly_when_the_server_refuses_it() {
+    let (server, mut differing) = (Server::start(&[]), Vec::new());
+    for case in parse_lines(&read("fixtures/cel/policy-edits.jsonl")) {
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+        let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "true"}]});
+        let [policy, binding] = crate::support::probe::bound("a", &spec, &json!({"validationActions": ["Deny"]}));
+        let (mut object, plural, edit) = match case.get("binding") {
+            Some(edit) => (binding, "validatingadmissionpolicybindings", edit),
+            None => (policy, "validatingadmissionpolicies", &case),
+        };
+        json_patch::merge(&mut object, edit);
+        let path = format!("/apis/admissionregistration.k8s.io/v1/{plural}?dryRun=All&fieldValidation=Strict");
+        let (live, ours) =
+            (server.call("POST", &path, &object, ("", &[])), dcs_with("validate --policy -", object.to_string()));
+        differing.extend(
+            ((live.code < 300) != (ours.code == 0))
+                .then(|| format!("{case}\n  server: {}\n  we: {}", live.body["message"], ours.err)),
+        );
+    }
+    assert!(differing.is_empty(), "{}", differing.join("\n"));
+}
+
+#[test]
+fn rbac_refuses_in_the_servers_words() {
+    let server = Server::with_product();
+    server.kubectl("apply -f fixtures/state/rbac.yaml");
+    for (file, groups) in [("recipe", ""), ("recipe", "--as-group=engineers"), ("pod", "--as-group=engineers")] {
+        let request = format!("--as=alice {groups} fixtures/requests/{file}.yaml");
+        let ours = dcs(&format!(
+            "eval -f values/production.yaml --crds fixtures/crds --state fixtures/state --rbac -o json {request}"
+        ));
+        let live = server.run(
+            "kubectl",
+            &format!("create --dry-run=server {}", request.replace("fixtures/", "-f fixtures/")),
+            "",
+        );
+        assert_eq!(ours.code == 3, live.code != 0, "{request}: {}", live.err);
+        assert!(
+            live.code == 0
+                || live.err.trim_end().ends_with(ours.json()["response"]["status"]["message"].as_str().unwrap()),
+            "{}",
+            live.err
+        );
+    }
+}
