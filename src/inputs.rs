@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use crate::admission::{Outcome, Policies, Policy, Reason, Response};
+use crate::cel::names;
 use crate::document::{self, Document, Problem, Problems, Result};
 use crate::kubernetes::{Cluster, Crd, KubeVersion, Request};
 use crate::policy::{Ingredients, Plan, Release};
 use crate::render::{self, Manifests};
-use crate::values::{Layered, Layers};
+use crate::values::{Destination, Layered, Layers};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sources {
@@ -90,8 +91,9 @@ impl Sources {
     /// `crds` is `None` when they could not be read. The values are still checked then, and nothing is rendered.
     fn render(&self, crds: Option<&[Crd]>, warnings: &mut Problems) -> Result<Option<Rendered>> {
         let mut errors = Problems::default();
-        let release = errors.keep(Release::new(self.release_name.as_deref(), self.namespace.as_deref()));
         let layered = errors.keep(self.values.merge(warnings));
+        let destination = layered.as_ref().and_then(|layered| layered.destination.as_ref());
+        let release = errors.keep(self.release(destination, warnings));
         let values = layered.as_ref().and_then(|layered| errors.keep(layered.validate(self.version, warnings)));
         let (Some(release), Some(layered), Some(mut values), Some(crds)) = (release, layered, values, crds) else {
             errors.extend(crds.into_iter().flatten().filter_map(|crd| crate::policy::labelled_class(crd).err()));
@@ -104,6 +106,25 @@ impl Sources {
         )?;
         let manifests = Manifests::new(&plan)?;
         Ok(Some(Rendered { documents: manifests.documents()?, layered, plan, manifests }))
+    }
+
+    /// `--namespace` wins over the namespace of a HelmRelease or an Application.
+    fn release(&self, destination: Option<&Destination>, warnings: &mut Problems) -> Result<Release> {
+        let (name, given) = (self.release_name.as_deref(), self.namespace.as_deref());
+        let Some(Destination { namespace, place }) = destination else { return Release::new(name, given) };
+        match (given, names::dns_label(namespace).pop()) {
+            (None, Some(why)) => {
+                let error = Problem::error(format!("`{namespace}` is not a valid namespace")).at(place.clone());
+                return Err(error.help(format!("{why}; or pass `--namespace`")).into());
+            }
+            (Some(given), None) if given != namespace => warnings.push(
+                Problem::warning(format!("the release installs in `{namespace}`, and `--namespace` is `{given}`"))
+                    .at(place.clone())
+                    .help(format!("operators in `{namespace}` are locked out: drop the flag")),
+            ),
+            _ => {}
+        }
+        Release::new(name, given.or(Some(namespace)))
     }
 
     fn own_policies(&self, warnings: &mut Problems) -> Result<Vec<Document>> {

@@ -72,7 +72,7 @@ fn peers(folder: &Path) {
     assert_eq!(measure(folder, &format!("dcs-gitops render {VALUES} --format helm --output-dir chart"), 1).exit, 0);
     let render = [
         format!("dcs-gitops render {VALUES}"),
-        "helm template dcs-gitops chart -n dcs-system -f production.yaml".to_owned(),
+        "helm template enforcement chart -n dcs-system -f production.yaml".to_owned(),
     ];
     compare("`render`, beside `helm template`", render.map(|line| measure(folder, &line, 101)), |output| {
         output.matches("\nkind: ").count()

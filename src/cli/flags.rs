@@ -25,7 +25,7 @@ pub(super) enum Annotated {
 #[derive(Args)]
 #[command(next_help_heading = "Values, as in Helm")]
 pub(super) struct ValuesFlags {
-    /// A values file, a folder of them, or `-`; a later one wins
+    /// A values file, a Flux HelmRelease or an Argo CD Application; a folder or `-`; a later one wins
     #[arg(short = 'f', long, value_name = "PATH", value_delimiter = ',')]
     values: Vec<PathBuf>,
     /// Set values; `true`, `false`, `null` and whole numbers are not text

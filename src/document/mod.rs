@@ -69,6 +69,24 @@ impl Document {
         Some(Self { value: path.find(&self.value)?.clone(), origin: self.origin.under(path) })
     }
 
+    /// The YAML that this text holds. Its places are those in the file around it.
+    pub(crate) fn parse_text(&self, warnings: &mut Problems) -> Result<Self> {
+        let Json::String(text) = &self.value else {
+            let error = self.error(KeyPath::ROOT, format!("this must be text, not {}", self.value.described()));
+            return Err(error.help("put `|` after the key").into());
+        };
+        let moved_out = |problem: Problem| {
+            let span = problem.place.as_ref().map_or(0..0, Place::span);
+            problem.at(self.origin.within(&KeyPath::ROOT, text, span))
+        };
+        let (source, mut inner_warnings) =
+            (Source::new(self.origin.file().into(), 1, text.clone()), Problems::default());
+        let parsed = yaml::parse(&source, &mut inner_warnings);
+        warnings.extend(inner_warnings.into_iter().map(moved_out));
+        let value = parsed.map_err(|errors| errors.into_iter().map(moved_out).collect::<Problems>())?;
+        Ok(Self { value, origin: self.origin.of_text(source) })
+    }
+
     /// Replaces a `List` by its items. The items of a typed list, such as `PodList`, omit their kind.
     fn flatten_into(mut self, documents: &mut Vec<Self>) {
         let item_kind = self.kind().strip_suffix("List").map(str::to_owned);

@@ -20,6 +20,8 @@ pub(crate) struct Origin {
 struct DocumentText {
     source: Arc<Source>,
     range: Range<usize>,
+    /// The string that `source` is, when it is YAML inside YAML.
+    outer: Option<Origin>,
     root: OnceLock<Option<Arc<Node>>>,
 }
 
@@ -48,7 +50,17 @@ struct Found<'a> {
 
 impl Origin {
     pub(super) fn new(source: Arc<Source>, range: Range<usize>) -> Self {
-        Self { text: Arc::new(DocumentText { source, range, root: OnceLock::new() }), prefix: KeyPath::ROOT }
+        Self::inside(None, source, range)
+    }
+
+    /// For a document parsed from the string that stands here.
+    pub(super) fn of_text(&self, source: Arc<Source>) -> Self {
+        let range = 0..source.text().len();
+        Self::inside(Some(self.clone()), source, range)
+    }
+
+    fn inside(outer: Option<Self>, source: Arc<Source>, range: Range<usize>) -> Self {
+        Self { text: Arc::new(DocumentText { source, range, outer, root: OnceLock::new() }), prefix: KeyPath::ROOT }
     }
 
     pub(crate) fn under(&self, path: &KeyPath) -> Self {
@@ -103,6 +115,9 @@ impl Origin {
     }
 
     fn place(&self, span: Range<usize>) -> Place {
+        if let Some(outer) = &self.text.outer {
+            return outer.within(&KeyPath::ROOT, self.written(), span);
+        }
         let base = self.text.range.start;
         Place::new(self.text.source.clone(), base + span.start..base + span.end)
     }

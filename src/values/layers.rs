@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use super::set;
+use super::{Destination, carriers, set};
 use crate::document::{
     self, Document, Json, JsonExt, JsonMap, KeyPath, Place, Problem, Problems, Result, number_from_float,
 };
@@ -34,6 +34,7 @@ pub(crate) struct Layers {
 #[derive(Clone, Debug)]
 pub(crate) struct Layered {
     pub(crate) merged: Json,
+    pub(crate) destination: Option<Destination>,
     /// Lowest first. The defaults are not among them.
     layers: Vec<Layer>,
 }
@@ -55,7 +56,9 @@ impl Layers {
         for chunk in document::chunks_of(&self.files)? {
             documents.extend(errors.keep(chunk.and_then(|chunk| chunk.yaml(warnings))));
         }
-        for document in documents.into_iter().chain(self.inline.clone()) {
+        documents.extend(self.inline.iter().cloned());
+        let (documents, destination) = errors.keep(carriers::unpack(documents, warnings)).unwrap_or_default();
+        for document in documents {
             match &document.value {
                 Json::Object(map) => overlay(&mut merged, map),
                 Json::Null => {}
@@ -75,7 +78,7 @@ impl Layers {
         }
         let mut merged = merged.into();
         fill_defaults(&mut merged, &Layered::defaults()?);
-        errors.or(Layered { merged, layers })
+        errors.or(Layered { merged, destination, layers })
     }
 }
 

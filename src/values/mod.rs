@@ -1,5 +1,6 @@
 //! Helm values: layering, `--set`, the typed schema and its rules.
 
+mod carriers;
 mod field_path;
 mod layers;
 mod rules;
@@ -7,6 +8,7 @@ mod schema;
 mod set;
 mod types;
 
+pub(crate) use carriers::Destination;
 pub(crate) use field_path::{FieldPath, Segment};
 pub(crate) use layers::{DEFAULTS, Layered, Layers, ROOT_KEY, SetFlag};
 pub(crate) use rules::audit_linkage_gap;

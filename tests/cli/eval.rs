@@ -27,7 +27,7 @@ fn the_version_decides_the_libraries() {
             .map(|minor| probe::offline_answers(&[expression.to_owned()], &format!("1.{minor}")).concat());
         assert_eq!(answers, [probe::REFUSED, "[true]"], "{expression}");
     }
-    dcs("validate --kube-version 1.29").is_refused("1.30 or later");
+    dcs("validate --kube-version 1.29").refuses("1.30 or later");
 }
 
 #[test]
@@ -47,8 +47,8 @@ fn admitted_and_unmatched_read_differently() {
         .says("UNMATCHED")
         .says("no policy matches");
     dcs("eval -f values/production.yaml --as alice fixtures/requests/recipe.yaml").exits(1).says("DENIED");
-    dcs("eval --as alice fixtures/requests/recipe.yaml").is_refused("there is no policy");
-    dcs(&format!("eval {PRODUCTION} fixtures/requests/recipe.yaml")).is_refused("--as USER");
+    dcs("eval --as alice fixtures/requests/recipe.yaml").refuses("there is no policy");
+    dcs(&format!("eval {PRODUCTION} fixtures/requests/recipe.yaml")).refuses("--as USER");
 }
 
 #[test]
@@ -98,7 +98,7 @@ fn what_cannot_be_known_offline_is_an_error_where_it_matters() {
     let object = |api_version, kind| json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"}});
     let (scalers, scaler) =
         (rule("autoscaling", "v2", "horizontalpodautoscalers"), object("autoscaling/v1", "HorizontalPodAutoscaler"));
-    with_policy(&scalers, "has(object.spec.metrics)", &[], &scaler, "").is_refused("the server's own conversion");
+    with_policy(&scalers, "has(object.spec.metrics)", &[], &scaler, "").refuses("the server's own conversion");
     with_policy(&scalers, "object.metadata.name != 'a'", &[], &scaler, "").exits(1);
 
     let (valves, valve) = (rule("example.com", "v2", "valves"), object("example.com/v1", "Valve"));
@@ -106,13 +106,13 @@ fn what_cannot_be_known_offline_is_an_error_where_it_matters() {
         json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "valves.example.com"},
         "spec": {"group": "example.com", "names": {"plural": "valves", "kind": "Valve"}, "conversion": {"strategy": strategy}, "versions": [{"name": "v1"}, {"name": "v2"}]}})
     };
-    with_policy(&valves, "has(object.spec)", &[], &valve, "").is_refused("only its CRD says");
-    with_policy(&valves, "has(object.spec)", &[crd("Webhook")], &valve, "").is_refused("a conversion webhook");
+    with_policy(&valves, "has(object.spec)", &[], &valve, "").refuses("only its CRD says");
+    with_policy(&valves, "has(object.spec)", &[crd("Webhook")], &valve, "").refuses("a conversion webhook");
     with_policy(&valves, "has(object.spec)", &[crd("None")], &valve, "").exits(1);
 
     let (pods, pod) = (rule("", "v1", "pods"), object("v1", "Pod"));
     let hook = |rule: &Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration", "metadata": {"name": "inject"}, "webhooks": [{"rules": [rule]}]});
-    with_policy(&pods, "true", &[hook(&pods)], &pod, "").is_refused("`inject` may change this object");
+    with_policy(&pods, "true", &[hook(&pods)], &pod, "").refuses("`inject` may change this object");
     with_policy(&pods, "true", &[hook(&valves)], &pod, "").exits(0);
     with_policy(&pods, "authorizer.requestResource.check('get').allowed()", &[], &pod, "--as-group system:nodes")
         .exits(1)
@@ -125,7 +125,7 @@ fn an_assumption_about_the_cluster_is_a_warning_and_under_strict_an_error() {
         dcs(&format!("eval --policy fixtures/policies --as alice fixtures/requests/deployment.yaml {flags}"))
     };
     eval("").exits(0).says("taken to have no label");
-    eval("--strict").is_refused("taken to have no label");
+    eval("--strict").refuses("taken to have no label");
     eval("--state fixtures/state/namespaces.yaml").exits(1).says("taken not to exist");
 }
 
@@ -138,5 +138,5 @@ fn a_long_stream_keeps_its_order_and_a_bad_line_leaves_no_result() {
         .flat_map(|index| [json!([format!("{index}-engineer"), false]), json!([format!("{index}-flux"), true])]);
     assert!(lines.iter().map(|line| json!([line["response"]["uid"], line["response"]["allowed"]])).eq(expected));
     dcs_with(&format!("eval {PRODUCTION} -o json -"), stream + "{\"kind\": \"AdmissionReview\"}\n")
-        .is_refused("<stdin>:6001:");
+        .refuses("<stdin>:6001:");
 }

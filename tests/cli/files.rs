@@ -79,5 +79,5 @@ fn a_suite_is_found_and_read_in_any_of_them() {
 #[test]
 fn another_encoding_is_named() {
     let scratch = Scratch::new();
-    dcs(&format!("values -f {}", scratch.write("latin.yaml", b"a: 1\nb: caf\xe9\n"))).is_refused("latin.yaml:2:7");
+    dcs(&format!("values -f {}", scratch.write("latin.yaml", b"a: 1\nb: caf\xe9\n"))).refuses("latin.yaml:2:7");
 }

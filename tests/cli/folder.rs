@@ -66,15 +66,14 @@ fn a_failure_leaves_the_folder_as_it_was() {
     dcs(&format!("render {PRODUCTION} --output-dir {out}")).exits(0);
     scratch.write("out/values.yaml", "mine: true\n");
     let before = contents(&out);
-    dcs(&format!("render {STRICT} --output-dir {out} --format helm")).is_refused("values.yaml` is in the way");
-    dcs(&format!("render -f values/production.yaml -n dcs-system --output-dir {out}")).is_refused("a forgotten flag");
+    dcs(&format!("render {STRICT} --output-dir {out} --format helm")).refuses("values.yaml` is in the way");
+    dcs(&format!("render -f values/production.yaml -n dcs-system --output-dir {out}")).refuses("a forgotten flag");
     dcs(&format!("render {STRICT} --set gitopsEnforcement.failurePolicy=Ignore --strict --output-dir {out}"))
-        .is_refused("Ignore");
+        .refuses("Ignore");
     // A limit on file size stands in for a full disk.
     for target in [out.clone(), format!("{out}/new/deeper")] {
         let script = format!("trap '' XFSZ; ulimit -f 4; exec {BINARY} render {STRICT} --output-dir {target}");
-        support::run(Command::new("sh").args(["-c", &script]).current_dir(ROOT), "")
-            .is_refused("the folder is as it was");
+        support::run(Command::new("sh").args(["-c", &script]).current_dir(ROOT), "").refuses("the folder is as it was");
     }
     assert_eq!(contents(&out), before);
 }

@@ -24,10 +24,10 @@ fn documents() {
         ("x".repeat(65 << 20), "limit of 64 MiB"),
     ] {
         let file = scratch.write("input.yaml", text);
-        confined(&format!("values -f {file}")).is_refused(complaint);
-        confined(&format!("eval {PRODUCTION} --as alice {file}")).is_refused(complaint);
+        confined(&format!("values -f {file}")).refuses(complaint);
+        confined(&format!("eval {PRODUCTION} --as alice {file}")).refuses(complaint);
     }
-    confined(&format!("values --set a{}=1", "'[0]'".repeat(10_000))).is_refused("--set");
+    confined(&format!("values --set a{}=1", "'[0]'".repeat(10_000))).refuses("--set");
 }
 
 #[cfg(unix)]
@@ -35,7 +35,7 @@ fn documents() {
 fn a_loop_of_symbolic_links() {
     let scratch = Scratch::new();
     std::os::unix::fs::symlink(scratch.path(""), scratch.path("again")).unwrap();
-    confined(&format!("render --crds {}", scratch.path(""))).is_refused("loop");
+    confined(&format!("render --crds {}", scratch.path(""))).refuses("loop");
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn a_gzip_bomb() {
         let mut member = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
         member.write_all(&vec![byte; 4 << 20]).unwrap();
         confined(&format!("replay {PRODUCTION} {}", scratch.write("log.gz", member.finish().unwrap().repeat(1000))))
-            .is_refused(complaint);
+            .refuses(complaint);
     }
 }
 
@@ -61,17 +61,17 @@ fn evaluate(expression: &str) -> Ran {
 
 #[test]
 fn expressions() {
-    evaluate(&"(".repeat(100_001)).is_refused("limit of 100000 characters");
-    evaluate(&"[".repeat(99_999)).is_refused("limit of 250");
-    evaluate(&format!("{}1 == 1", "1 + ".repeat(20_000))).is_refused("limit of 250");
+    evaluate(&"(".repeat(100_001)).refuses("limit of 100000 characters");
+    evaluate(&"[".repeat(99_999)).refuses("limit of 250");
+    evaluate(&format!("{}1 == 1", "1 + ".repeat(20_000))).refuses("limit of 250");
     evaluate(&format!("{}true{}", "(".repeat(249), ")".repeat(249))).exits(0);
-    evaluate(&format!("[1]{} == []", ".map(x, {x: x})".repeat(60))).is_refused("too large to check");
+    evaluate(&format!("[1]{} == []", ".map(x, {x: x})".repeat(60))).refuses("too large to check");
     evaluate(&format!("{}true{}", "[1, 2, 3, 4, 5, 6, 7, 8].all(x, ".repeat(20), ")".repeat(20)))
         .exits(1)
         .says("cost limit exceeded");
-    evaluate(&format!("[object.spec.s]{} == []", ".map(x, x + x)".repeat(60))).is_refused("the limit of this tool");
+    evaluate(&format!("[object.spec.s]{} == []", ".map(x, x + x)".repeat(60))).refuses("the limit of this tool");
     evaluate(&format!("[dyn(1)]{}.all(x, x == x)", ".map(x, dyn([x, x]))".repeat(60)))
-        .is_refused("the limit of this tool");
-    evaluate("'a'.matches('((a{100}){100}){100}')").is_refused("invalid repeat count");
+        .refuses("the limit of this tool");
+    evaluate("'a'.matches('((a{100}){100}){100}')").refuses("invalid repeat count");
     evaluate(&format!("'{}'.matches('(a+)+$')", "a".repeat(50_000) + "b")).exits(1).says("failed expression");
 }

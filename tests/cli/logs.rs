@@ -44,8 +44,8 @@ fn a_bad_line_is_reported_by_number_and_loses_nothing_else() {
         .says("line 2 of")
         .says("line 3 of `<stdin>` is cut");
     assert_eq!(ran.out, trail(text).out);
-    trail("not a log\n").is_refused("holds no audit event");
-    trail("").is_refused("holds no audit event");
+    trail("not a log\n").refuses("holds no audit event");
+    trail("").refuses("holds no audit event");
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn eval_and_audit_point_at_the_object() {
     );
     assert_eq!(audit["violations"][0]["place"]["line"], 14);
     dcs(&format!("audit {STRICT} fixtures/requests/unit.yaml")).exits(0);
-    dcs(&format!("audit {PRODUCTION} fixtures/existing")).is_refused("no rule on content");
+    dcs(&format!("audit {PRODUCTION} fixtures/existing")).refuses("no rule on content");
 }
 
 #[test]

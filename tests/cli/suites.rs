@@ -79,11 +79,11 @@ fn a_case_does_not_pass_for_the_wrong_reason() {
     run_case(values, &format!("as: alice, {recipe}, expect: denied, message: other")).exits(1);
     run_case(values, &format!("as: alice, {recipe}, expect: denied, rbac: true")).exits(1).says("refused-by-rbac");
     run_case(values, &format!("as: alice, {recipe}, expect: denied, policy: cloud-native-dcs-enginering"))
-        .is_refused("did you mean");
-    run_case(values, &format!("as: alice, {recipe}, expects: denied")).is_refused("did you mean `expect`");
-    run_case(values, &format!("as: [], {recipe}, expect: denied")).is_refused("no requester");
+        .refuses("did you mean");
+    run_case(values, &format!("as: alice, {recipe}, expects: denied")).refuses("did you mean `expect`");
+    run_case(values, &format!("as: [], {recipe}, expect: denied")).refuses("no requester");
     run_case(&format!("{values}\nrequesters: {{flux: {{user: a}}}}"), &format!("as: flx, {recipe}, expect: denied"))
-        .is_refused("did you mean `flux`");
+        .refuses("did you mean `flux`");
 
     let erring = |policy: &str| {
         let guardrail = format!(
@@ -101,8 +101,8 @@ fn a_case_does_not_pass_for_the_wrong_reason() {
 #[test]
 fn finding_nothing_fails() {
     let scratch = Scratch::new();
-    dcs("test values").is_refused("found no suite");
-    dcs("test fixtures --filter no-such-case").is_refused("no case matches");
+    dcs("test values").refuses("found no suite");
+    dcs("test fixtures --filter no-such-case").refuses("no case matches");
     for (text, complaint) in [
         ("", "holds no suite"),
         ("suiteVersion: 1\ncases: []", "no case"),
@@ -110,7 +110,7 @@ fn finding_nothing_fails() {
         ("version: 1", "lacks its version"),
     ] {
         scratch.write("a.suite.yaml", text);
-        dcs(&format!("test {}", scratch.path(""))).is_refused(complaint);
+        dcs(&format!("test {}", scratch.path(""))).refuses(complaint);
     }
     scratch
         .write("a.suite.yaml", "suiteVersion: 1\nvalues: {gitopsEnforcement: {action: warn}}\nexpectInvalid: action");
@@ -130,7 +130,7 @@ fn the_starter_suite_passes_and_notices_a_change() {
     for (index, flags) in all.iter().enumerate() {
         let path = scratch.path(&format!("suites/{index}.yaml"));
         dcs(&format!("test --init {flags} {path}")).exits(0);
-        dcs(&format!("test --init {flags} {path}")).is_refused("exists");
+        dcs(&format!("test --init {flags} {path}")).refuses("exists");
     }
     dcs(&format!("test {}", scratch.path("suites"))).exits(0);
     scratch.write("config/values.yaml", read("values/production.yaml").replace("name: kustomize", "name: helm"));

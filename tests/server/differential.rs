@@ -29,18 +29,18 @@ fn evaluate(server: &Server, validations: &[Value], objects: &[Value]) -> Vec<St
 }
 
 fn live_answers(server: &Server, expressions: &[String]) -> Vec<String> {
-    let is_refused = |index: &usize| {
+    let refuses = |index: &usize| {
         let [policy, _] = probe::policy("candidate", &[probe::validation(*index, &expressions[*index])]);
         server.call("POST", &format!("{POLICIES}?dryRun=All"), &policy, ("", &[])).code >= 300
     };
-    let refused: Vec<_> = (0..expressions.len()).filter(is_refused).collect();
+    let refused: Vec<_> = (0..expressions.len()).filter(refuses).collect();
     probe::answers(expressions, &refused, |validations, objects| evaluate(server, validations, objects))
 }
 
 /// Each with the server's answer and ours.
 fn disagreements(server: &Server, expressions: &[Expression]) -> Vec<(Expression, String, String)> {
     let texts: Vec<_> = expressions.iter().map(Expression::text).collect();
-    let answers = live_answers(server, &texts).into_iter().zip(probe::offline_answers(&texts, &version()));
+    let answers = live_answers(server, &texts).into_iter().zip(probe::offline_answers(&texts, version()));
     expressions
         .iter()
         .zip(answers)
@@ -100,7 +100,7 @@ fn random_expressions_have_the_servers_values() {
 fn random_expressions_cost_what_they_cost_on_the_server() {
     let (server, mut random) = (open_server(), random());
     let all: Vec<_> = (0..2 * BATCH).map(|_| Expression::random(&mut random, 'X', 4).text()).collect();
-    let answers = probe::offline_answers(&all, &version());
+    let answers = probe::offline_answers(&all, version());
     let expressions: Vec<_> =
         all.iter().zip(answers).filter(|(_, answer)| answer != probe::REFUSED).map(|(one, _)| one).collect();
     let padded = |(index, expression)| {
@@ -119,7 +119,7 @@ fn random_expressions_cost_what_they_cost_on_the_server() {
     let mut most = vec![0; expressions.len()];
     for bit in (0..11).rev() {
         let tried: Vec<_> = most.iter().map(|units| units + (1 << bit)).collect();
-        let answers = probe::evaluate(&validations, &objects(&tried), &version());
+        let answers = probe::evaluate(&validations, &objects(&tried), version());
         most.iter_mut()
             .zip(answers)
             .filter(|(_, answer)| answer == "admitted")

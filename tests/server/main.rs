@@ -1,9 +1,10 @@
-//! What dcs-gitops says offline, held against a real kube-apiserver. `.ci/install-tools` provides the programs.
+//! What dcs-gitops says offline, held against a real kube-apiserver. `.ci/server-tests` fetches one and runs these.
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking, in its helpers too")]
 
 mod delivery;
 mod differential;
+mod enforcement;
 mod expressions;
 mod logs;
 mod preflight;

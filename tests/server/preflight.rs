@@ -256,7 +256,7 @@ fn a_server_that_never_answers_ends_the_run() {
     let config = json!({"clusters": [cluster], "contexts": [{"name": "a", "context": {"cluster": "a"}}], "current-context": "a"});
     let flags =
         format!("preflight {PRODUCTION} --timeout 1 --kubeconfig {}", scratch.write("config", config.to_string()));
-    dcs(&flags).is_refused("no answer in 1 s");
+    dcs(&flags).refuses("no answer in 1 s");
     drop(silent);
-    dcs(&flags).is_refused("cannot reach");
+    dcs(&flags).refuses("cannot reach");
 }

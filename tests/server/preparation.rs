@@ -46,7 +46,7 @@ fn a_manifest_is_prepared_as_the_server_prepares_it() {
 }
 
 #[test]
-fn a_policy_is_refused_exactly_when_the_server_refuses_it() {
+fn a_policy_refuses_exactly_when_the_server_refuses_it() {
     let (server, mut differing) = (Server::start(&[]), Vec::new());
     for case in parse_lines(&read("fixtures/cel/policy-edits.jsonl")) {
         let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});

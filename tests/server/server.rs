@@ -3,6 +3,7 @@
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -32,13 +33,19 @@ pub struct Reply {
     pub warnings: Vec<String>,
 }
 
-pub fn version() -> String {
-    std::env::var("K8S_VERSION").unwrap_or("1.34".to_owned())
+/// Such as `1.34`.
+pub fn version() -> &'static str {
+    static VERSION: LazyLock<String> = LazyLock::new(|| {
+        let said = support::run(Command::new(tools().join("kube-apiserver")).arg("--version"), "").exits(0).out;
+        said.split_once(" v").unwrap().1.split('.').take(2).collect::<Vec<_>>().join(".")
+    });
+    &VERSION
 }
 
 fn tools() -> PathBuf {
-    let all = std::env::var_os("K8S_TOOLS").unwrap_or_else(|| panic!("run `eval \"$(.ci/install-tools)\"` first"));
-    PathBuf::from(all).join(version()).join("bin")
+    std::env::var_os("KUBEBUILDER_ASSETS")
+        .unwrap_or_else(|| panic!("set KUBEBUILDER_ASSETS, or run .ci/server-tests"))
+        .into()
 }
 
 pub fn wait_for(what: &str, holds: impl Fn() -> bool) {

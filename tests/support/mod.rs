@@ -52,7 +52,7 @@ impl Ran {
 
     /// Exit 2, nothing on stdout, and `complaint` on stderr.
     #[track_caller]
-    pub fn is_refused(self, complaint: &str) {
+    pub fn refuses(self, complaint: &str) {
         assert!(
             self.code == 2 && self.out.is_empty() && self.err.contains(complaint),
             "wanted {complaint:?}, got {self:#?}"
