@@ -63,13 +63,18 @@ impl Served {
     }
 }
 
-pub(super) fn on_create(object: &mut Json, served: &Served, cluster: &Cluster) {
+pub(super) fn on_create(object: &mut Json, typed: &Json, served: &Served, cluster: &Cluster) {
     object.map_at(&["metadata"]).retain(|key, _| !SERVER_OWNED.contains(&key.as_str()));
     let prefix = object.text_at(&["metadata", "generateName"]);
     let name = format!("{}{NAME_SUFFIX}", &prefix[..prefix.floor_char_boundary(58)]);
     fill(object, json!({"metadata": {"name": (!prefix.is_empty()).then_some(name)}}));
     reset_status(object, served);
     complete(object, served, cluster);
+    // A Job that takes its labels from its template shares the very map, and so gets the generated ones too.
+    let has_labels = |object: &Json| object.at(&["metadata", "labels"]).as_object().is_some_and(|map| !map.is_empty());
+    if served.built_in_kind() == "Job" && !has_labels(typed) && has_labels(object) {
+        object["metadata"]["labels"] = object.at(&["spec", "template", "metadata", "labels"]).clone();
+    }
 }
 
 pub(super) fn as_stored(object: &mut Json, served: &Served, has_status: bool) {

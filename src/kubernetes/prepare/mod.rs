@@ -98,7 +98,7 @@ impl Draft<'_> {
     fn create(self, cluster: &Cluster, served: &Served, warnings: &mut Problems) -> Result<Json> {
         let mut object = decoded(self.manifest, served, warnings)?;
         if self.subresource.is_empty() {
-            lifecycle::on_create(&mut object, served, cluster);
+            lifecycle::on_create(&mut object, &self.manifest.value, served, cluster);
         }
         Ok(object)
     }
