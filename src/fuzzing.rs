@@ -40,14 +40,14 @@ pub fn document(bytes: &[u8]) {
         let inputs = STRICT.as_ref().expect("the examples load");
         let requests = Requests::new(Some(User::in_no_group("alice")), None, String::new(), None);
         for chunk in Chunks::new("input".into(), Input::decoded(bytes)) {
-            for mut document in chunk?.manifests(warnings)? {
+            for document in chunk?.manifests(warnings)? {
                 for path in differences(&Json::Null, &document.value).iter().take(20).chain([&KeyPath::ROOT]) {
                     let text = path.find(&document.value).and_then(Json::as_str).unwrap_or_default();
                     document.origin.within(path, text, text.len() / 2..text.len()).column();
                 }
                 to_yaml(&document.value);
                 Policies::load(std::slice::from_ref(&document), KubeVersion::default(), warnings)?;
-                let request = requests.read(&mut document, &inputs.cluster, &inputs.policies, warnings)?;
+                let request = requests.read(&document, &inputs.cluster, &inputs.policies, warnings)?;
                 inputs.policies.admit(&inputs.cluster, &request);
             }
         }

@@ -141,7 +141,7 @@ impl Sources {
         let role = rendered
             .iter()
             .flat_map(|rendered| &rendered.documents)
-            .filter(|document| document.kind() == "ClusterRole");
+            .filter(|document| document.kind() == "ClusterRole" && self.state.is_given());
         Cluster::new(crds, self.state.read(warnings)?.into_iter().chain(role.cloned()).collect(), warnings)
     }
 }
@@ -165,8 +165,8 @@ impl Inputs {
         self.rendered.as_ref().map(|rendered| &rendered.plan)
     }
 
-    pub(crate) fn into_rendered(self) -> Result<Rendered, Problem> {
-        self.rendered.ok_or_else(|| Problem::error("this needs values").help("give them with `-f`"))
+    pub(crate) fn require_rendered(&self) -> Result<&Rendered, Problem> {
+        self.rendered.as_ref().ok_or_else(|| Problem::error("this needs values").help("give them with `-f`"))
     }
 
     pub(crate) fn is_rendered(policy: &Policy) -> bool {

@@ -1,6 +1,6 @@
 //! `cargo bench`: dcs-gitops beside Helm, OPA and jq; at ten times the size; and past its limits.
 //!
-//! Needs `helm`, `opa`, `jq` and GNU `time` on the path, and 4 GB of temporary space.
+//! docs/performance.md says what it needs, and how to run one part.
 
 #![allow(clippy::unwrap_used, clippy::print_stdout, reason = "it reports by printing, and fails by panicking")]
 

@@ -8,8 +8,8 @@ use super::outcome::Undecided;
 use super::phase::Inputs;
 use super::{Action, Binding, Failure, Outcome, Policies, Policy, Reason, Step, params, validator};
 use crate::cel::Unseen;
-use crate::document::{Json, JsonExt, Problem};
-use crate::kubernetes::{Body, Cluster, Conversion, GroupVersionResource, Request, Served};
+use crate::document::{JsonExt, Problem};
+use crate::kubernetes::{Body, Cluster, Conversion, GroupVersionResource, Request, RequestVariable, Served};
 
 /// One request on its way through admission.
 pub(super) struct Context<'c, 'p> {
@@ -18,8 +18,6 @@ pub(super) struct Context<'c, 'p> {
     pub(super) is_traced: bool,
     pub(super) outcome: RefCell<Outcome<'p>>,
     bare_namespace: OnceCell<Body>,
-    /// CEL's `request`, shared by the policies that match without a conversion.
-    request_variable: OnceCell<Json>,
 }
 
 impl Policies {
@@ -55,9 +53,7 @@ fn admit<'p>(
     request: &Request,
     is_traced: bool,
 ) -> Outcome<'p> {
-    let (bare_namespace, request_variable) = Default::default();
-    let context =
-        Context { cluster, request, is_traced, outcome: RefCell::default(), bare_namespace, request_variable };
+    let context = Context { cluster, request, is_traced, outcome: RefCell::default(), bare_namespace: OnceCell::new() };
     for policy in policies {
         if let Err(cause) = context.apply_policy(policy) {
             context.outcome.borrow_mut().undecided.push((policy, cause));
@@ -159,12 +155,16 @@ impl<'c, 'p> Context<'c, 'p> {
         }
         let request = self.request;
         let Some(other) = other_version else {
-            let variable = self.request_variable.get_or_init(|| request.variable(&request.kind, &request.resource));
-            return self.apply_bindings(policy, Inputs::new([&request.object, &request.old_object], [variable; 2]));
+            return self
+                .apply_bindings(policy, Inputs::new([&request.object, &request.old_object], [&request.variable(); 2]));
         };
         let objects = [&request.object, &request.old_object].map(|body| converted(body, other));
         // Conditions see the converted kind and the original resource.
-        let variables = [&request.resource, &other.resource].map(|resource| request.variable(&other.kind, resource));
+        let variables = [&request.resource, &other.resource].map(|resource| RequestVariable {
+            request,
+            kind: &other.kind,
+            resource,
+        });
         self.apply_bindings(policy, Inputs::new(objects.each_ref().map(|body| &**body), variables.each_ref()))
     }
 

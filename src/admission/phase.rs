@@ -7,7 +7,7 @@ use super::outcome::Undecided;
 use super::{Expression, Policy, Role, Step};
 use crate::cel::{self, Activation, Check, Effort, Trace, Value};
 use crate::document::{Json, JsonExt, Problem};
-use crate::kubernetes::Body;
+use crate::kubernetes::{Body, RequestVariable};
 
 /// Variables that read variables recurse on our stack.
 const MAX_VARIABLE_DEPTH: usize = 64;
@@ -17,12 +17,12 @@ pub(super) struct Inputs<'a> {
     /// The new object and the old.
     pub(super) objects: [&'a Body; 2],
     /// `request` for conditions, and for the rest.
-    pub(super) requests: [&'a Json; 2],
+    pub(super) requests: [&'a RequestVariable<'a>; 2],
     pub(super) params: &'a Body,
 }
 
 impl<'a> Inputs<'a> {
-    pub(super) fn new(objects: [&'a Body; 2], requests: [&'a Json; 2]) -> Self {
+    pub(super) fn new(objects: [&'a Body; 2], requests: [&'a RequestVariable<'a>; 2]) -> Self {
         Self { objects, requests, params: &Body { json: Json::Null, unseen: None } }
     }
 }
@@ -39,7 +39,8 @@ pub(super) struct Phase<'a, 'c, 'p> {
     inputs: Inputs<'a>,
     role: Role,
     trimmed_namespace: &'a OnceCell<Body>,
-    cache: RefCell<Vec<Option<cel::Outcome<'a>>>>,
+    /// The few variables that were read, by position.
+    cache: RefCell<Vec<(usize, cel::Outcome<'a>)>>,
     depth: Cell<usize>,
     spent: Cell<u64>,
     effort: Effort,
@@ -70,14 +71,14 @@ impl<'a, 'c, 'p: 'a> Phase<'a, 'c, 'p> {
     }
 
     fn run(&self, expression: &'p Expression) -> cel::Outcome<'a> {
-        let mut trace = self.context.is_traced.then(|| Trace::new(&expression.program));
-        let evaluation = expression.program.evaluate(self, trace.as_mut());
-        self.spent.set(self.spent.get().saturating_add(evaluation.cost));
-        if let Some(trace) = trace {
-            let result = evaluation.outcome.as_ref().map(Value::brief).map_err(ToString::to_string);
-            self.context.step(|| Step::Evaluated { expression, result, trace });
+        if !self.context.is_traced {
+            return expression.program.evaluate(self, &self.spent, None);
         }
-        evaluation.outcome
+        let mut trace = Trace::new(&expression.program);
+        let outcome = expression.program.evaluate(self, &self.spent, Some(&mut trace));
+        let result = outcome.as_ref().map(Value::brief).map_err(ToString::to_string);
+        self.context.step(|| Step::Evaluated { expression, result, trace });
+        outcome
     }
 
     fn namespace_object(&self) -> Value<'a> {
@@ -112,7 +113,7 @@ impl<'a, 'p: 'a> Activation<'a> for Phase<'a, '_, 'p> {
     fn global(&self, name: &str) -> cel::Outcome<'a> {
         Ok(match name {
             "variables" => Value::Lazy,
-            "request" => self.inputs.requests[usize::from(self.role != Role::Condition)].into(),
+            "request" => Value::of_fields(self.inputs.requests[usize::from(self.role != Role::Condition)]),
             "object" => self.inputs.objects[0].value(),
             "oldObject" => self.inputs.objects[1].value(),
             "params" => self.inputs.params.value(),
@@ -124,9 +125,9 @@ impl<'a, 'p: 'a> Activation<'a> for Phase<'a, '_, 'p> {
 
     fn lazy_field(&self, name: &str) -> Option<cel::Outcome<'a>> {
         let variables = &self.policy.variables;
-        let name = if name.contains("__") { &unescaped(name) } else { name };
+        let name = if name.contains('_') { &unescaped(name) } else { name };
         let index = variables.iter().rposition(|variable| variable.name == name)?;
-        if let Some(Some(known)) = self.cache.borrow().get(index) {
+        if let Some((_, known)) = self.cache.borrow().iter().find(|(own, _)| *own == index) {
             return Some(known.clone());
         }
         if self.depth.get() >= MAX_VARIABLE_DEPTH {
@@ -142,9 +143,8 @@ impl<'a, 'p: 'a> Activation<'a> for Phase<'a, '_, 'p> {
             undecided @ cel::Error::Undecided(_) => undecided,
         });
         self.depth.update(|depth| depth - 1);
-        let mut cache = self.cache.borrow_mut();
-        cache.resize(variables.len(), None);
-        Some(cache[index].insert(outcome).clone())
+        self.cache.borrow_mut().push((index, outcome.clone()));
+        Some(outcome)
     }
 
     fn effort(&self) -> &Effort {

@@ -71,10 +71,10 @@ fn audit_record(failure: &Failure<'_>) -> String {
         expression_index: failure.expression_index,
         validation_actions: failure.actions,
     };
-    let json = serde_json::to_string(&[record]).unwrap_or_default();
+    let json = sonic_rs::to_string(&[record]).unwrap_or_default();
     // Go's encoder escapes these.
     let escaped = ['<', '>', '&', '\u{2028}', '\u{2029}'];
-    if !json.contains(escaped) {
+    if json.is_ascii() && memchr::memchr3(b'<', b'>', b'&', json.as_bytes()).is_none() {
         return json;
     }
     escaped.iter().fold(json, |json, found| json.replace(*found, &format!("\\u{:04x}", u32::from(*found))))

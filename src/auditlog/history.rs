@@ -46,13 +46,13 @@ impl Outline {
         write.response_body.as_ref().and_then(Raw::read).unwrap_or_default()
     }
 
-    fn is_whole_object(&self) -> bool {
-        !matches!(self.kind.as_str(), "" | "Status" | "Table" | "Scale" | "PartialObjectMetadata")
-    }
-
     fn is_gone(&self) -> bool {
         self.metadata.deletion_timestamp.is_some() && self.metadata.finalizers.is_empty()
     }
+}
+
+fn is_whole_object(kind: &str) -> bool {
+    !matches!(kind, "" | "Status" | "Table" | "Scale" | "PartialObjectMetadata")
 }
 
 fn key(write: &Write, name: &str) -> ObjectKey {
@@ -106,10 +106,11 @@ impl History {
             return response.items_at(&["items"]).iter().map(of_item).collect();
         }
         let stored = self.stored(write, &write.name);
+        let if_whole = |response: Json| is_whole_object(response.text_at(&["kind"])).then_some(response);
         let (object, old_object) = match write.operation {
-            Operation::Delete => (None, stored.or(Outline::of(write).is_whole_object().then_some(response))),
+            Operation::Delete => (None, stored.or(if_whole(response))),
             Operation::Update => before_and_after(write, stored, response),
-            _ => (Outline::of(write).is_whole_object().then_some(response), None),
+            _ => (if_whole(response), None),
         };
         request.object = object.map_or(request.object, Body::from);
         request.old_object = old_object.map_or(request.old_object, Body::from);
@@ -122,7 +123,7 @@ impl History {
         }
         let response = || write.response_body.as_ref().map(Raw::parse).unwrap_or_default();
         if write.resource.is("", "namespaces") {
-            return self.record_namespace(write, outline.is_whole_object().then(response));
+            return self.record_namespace(write, is_whole_object(&outline.kind).then(response));
         }
         if write.verb == "deletecollection" {
             return self.record_collection(write, &response());
@@ -138,7 +139,7 @@ impl History {
                 .and_then(|stored| completed(stored, &response()))
                 .as_ref()
                 .map(Raw::from),
-            _ => write.response_body.clone().filter(|_| outline.is_whole_object()),
+            _ => write.response_body.clone().filter(|_| is_whole_object(&outline.kind)),
         };
         match now {
             Some(object) => self.objects.insert(key(write, &write.name), object),

@@ -70,6 +70,10 @@ impl Value<'_> {
 
 impl List<'_> {
     pub(super) fn contains(&self, wanted: &Value<'_>) -> bool {
-        self.iter().any(|item| wanted.equals(&item) == Some(true))
+        let is_wanted = |item: &Value<'_>| wanted.equals(item) == Some(true);
+        match self {
+            Self::Json(items) => items.iter().any(|item| is_wanted(&item.into())),
+            Self::Built(items) => items.iter().any(is_wanted),
+        }
     }
 }

@@ -20,7 +20,7 @@ pub(crate) use library::authorizer::{Access, Authorizer, Check, Decision, Resour
 pub(crate) use library::quantity::Quantity;
 pub(crate) use syntax::is_identifier;
 pub(crate) use types::{Record, Type};
-pub(crate) use value::{Error, Outcome, Unseen, Value};
+pub(crate) use value::{Error, Fields, Outcome, Unseen, Value};
 
 /// What an expression may refer to.
 #[derive(Clone, Debug)]
@@ -58,11 +58,6 @@ pub(crate) struct Program {
     result_type: Type,
     /// Before 1.32 a call into a Kubernetes library costs 1.
     charges_libraries: bool,
-}
-
-pub(crate) struct Evaluation<'a> {
-    pub(crate) outcome: Outcome<'a>,
-    pub(crate) cost: u64,
 }
 
 impl Program {

@@ -36,7 +36,9 @@ impl Error {
     }
 }
 
+// With a narrower tag, the compiler moves a value byte by byte.
 #[derive(Clone, Debug)]
+#[repr(u64)]
 pub(crate) enum Value<'a> {
     Null,
     Bool(bool),
@@ -128,6 +130,14 @@ impl<'a> List<'a> {
 pub(crate) enum Map<'a> {
     Json(&'a JsonMap),
     Built(Arc<Entries<'a>>),
+    Fields(&'a dyn Fields),
+}
+
+/// A struct that is read as a map, in place.
+pub(crate) trait Fields: std::fmt::Debug + Sync {
+    /// Every field that it may have, in order.
+    fn names(&self) -> &'static [&'static str];
+    fn get(&self, name: &str) -> Option<Value<'_>>;
 }
 
 #[derive(Clone, Debug, Default)]
@@ -204,13 +214,15 @@ impl<'a> Map<'a> {
         match self {
             Self::Json(map) => map.len(),
             Self::Built(entries) => entries.by_text.len() + entries.by_scalar.len(),
+            Self::Fields(_) => self.iter().count(),
         }
     }
 
     pub(super) fn get(&self, key: &Value<'_>) -> Option<Value<'a>> {
         match (self, key) {
             (Self::Json(map), Value::String(key)) => map.get(&**key).map(Value::from),
-            (Self::Json(_), _) => None,
+            (Self::Fields(fields), Value::String(key)) => fields.get(key),
+            (Self::Json(_) | Self::Fields(_), _) => None,
             (Self::Built(entries), _) => entries.get(key).cloned(),
         }
     }
@@ -218,6 +230,9 @@ impl<'a> Map<'a> {
     pub(super) fn iter(&self) -> Box<dyn Iterator<Item = (Value<'a>, Value<'a>)> + '_> {
         match self {
             Self::Json(map) => Box::new(map.iter().map(|(key, value)| (key.as_str().into(), value.into()))),
+            Self::Fields(fields) => {
+                Box::new(fields.names().iter().filter_map(|name| Some((Value::from(*name), fields.get(name)?))))
+            }
             Self::Built(entries) => {
                 let scalars = entries.by_scalar.iter().map(|(key, value)| (key.value(), value.clone()));
                 let texts = entries.by_text.iter();
@@ -232,6 +247,29 @@ impl<'a> Map<'a> {
 impl<'a> Value<'a> {
     pub(super) fn optional(value: Option<Self>) -> Self {
         Self::Optional(value.map(Arc::new))
+    }
+
+    pub(crate) fn of_fields(fields: &'a dyn Fields) -> Self {
+        Self::Map(Map::Fields(fields))
+    }
+
+    pub(crate) fn of_entries(entries: impl Iterator<Item = (&'a str, Self)>) -> Self {
+        Entries { by_text: entries.map(|(key, value)| (key.into(), value)).collect(), ..Entries::default() }.into()
+    }
+
+    /// What JSON cannot hold becomes null.
+    pub(crate) fn to_json(&self) -> Json {
+        match self {
+            Self::Bool(value) => (*value).into(),
+            Self::Int(number) => (*number).into(),
+            Self::Double(number) => (*number).into(),
+            Self::String(text) => (&**text).into(),
+            Self::List(list) => list.iter().map(|item| item.to_json()).collect(),
+            Self::Map(map) => {
+                map.iter().filter_map(|(key, value)| Some((key.as_str()?.to_owned(), value.to_json()))).collect()
+            }
+            _ => Json::Null,
+        }
     }
 
     /// A copy of `text`.

@@ -3,7 +3,7 @@
 
 use std::io::{self, BufWriter, IsTerminal, Seek, Write};
 
-use tempfile::SpooledTempFile;
+use tempfile::{SpooledData, SpooledTempFile};
 
 use super::Exit;
 use crate::document::{Problem, Problems, Result, Severity};
@@ -62,10 +62,12 @@ impl Console {
 }
 
 fn release(results: BufWriter<SpooledTempFile>) -> io::Result<()> {
-    let mut held = results.into_inner()?;
-    held.rewind()?;
     let mut stdout = io::stdout().lock();
-    io::copy(&mut io::BufReader::with_capacity(256 << 10, held), &mut stdout).and_then(|_| stdout.flush())
+    match results.into_inner()?.into_inner() {
+        SpooledData::InMemory(held) => stdout.write_all(held.get_ref())?,
+        SpooledData::OnDisk(mut file) => file.rewind().and_then(|()| io::copy(&mut file, &mut stdout)).map(drop)?,
+    }
+    stdout.flush()
 }
 
 pub(super) fn show(problems: &Problems) {

@@ -7,9 +7,9 @@ use clap::ValueEnum;
 use super::flags::{Annotated, RequesterFlags, SourceFlags};
 use super::{Console, Exit};
 use crate::admission::Verdict;
-use crate::document::{self, Chunk, Document, Problem, Problems, Result};
+use crate::document::{self, Chunk, Origin, Parsed, Problem, Problems, Result};
 use crate::inputs::{Answer, Asking, Inputs};
-use crate::kubernetes::{Operation, Requests};
+use crate::kubernetes::{Operation, Request, Requests};
 use crate::report::{Finding, github, json, sarif, text};
 
 #[derive(clap::Args)]
@@ -125,20 +125,28 @@ impl Args {
 impl Evaluator {
     fn chunk(&self, chunk: Chunk) -> Result<Evaluated> {
         let mut evaluated = Evaluated::default();
-        for document in chunk.manifests(&mut evaluated.warnings)? {
-            self.document(document, &mut evaluated)?;
+        let Inputs { cluster, policies, .. } = &self.inputs;
+        match chunk.typed_or_manifests(&mut evaluated.warnings)? {
+            Parsed::Typed(review, origin) => {
+                let request = self.requests.of_review(review, &origin, cluster, policies, &mut evaluated.warnings)?;
+                self.request(&request, &origin, &mut evaluated)?;
+            }
+            Parsed::Manifests(documents) => {
+                for document in documents {
+                    let request = self.requests.read(&document, cluster, policies, &mut evaluated.warnings)?;
+                    self.request(&request, &document.origin, &mut evaluated)?;
+                }
+            }
         }
         Ok(evaluated)
     }
 
-    fn document(&self, mut document: Document, into: &mut Evaluated) -> Result<()> {
-        let request =
-            self.requests.read(&mut document, &self.inputs.cluster, &self.inputs.policies, &mut into.warnings)?;
-        let answer = self.inputs.ask(&request, self.asking).map_err(|problem| problem.at(document.origin.start()))?;
-        let findings = || Finding::of_answer(&request, &answer, &document.origin.start());
+    fn request(&self, request: &Request, origin: &Origin, into: &mut Evaluated) -> Result<()> {
+        let answer = self.inputs.ask(request, self.asking).map_err(|problem| problem.at(origin.start()))?;
+        let findings = || Finding::of_answer(request, &answer, &origin.start());
         match self.output {
-            Annotated::Text => into.text += &text::eval::verdict(&request, &answer, &document.origin.start()),
-            Annotated::Json => into.text += &json::review(&request, &answer, self.show_request),
+            Annotated::Text => into.text += &text::eval::verdict(request, &answer, &origin.start()),
+            Annotated::Json => into.text += &json::review(request, &answer, self.show_request),
             Annotated::Github => into.text.extend(findings().iter().map(github::annotation)),
             Annotated::Sarif => into.findings.extend(findings()),
         }

@@ -20,7 +20,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use console::Console;
 
-use crate::document::{Problem, Result};
+use crate::document::Result;
 
 /// Renders the admission policy that lets Cloud-Native DCS recipes and equipment change only through Git, and says
 /// offline what the API server will do with it.
@@ -46,6 +46,7 @@ Examples:
   dcs-gitops eval -f values/production.yaml -n dcs-system --as alice fixtures/requests/recipe.yaml";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Print the merged values, unvalidated, or their JSON Schema
     Values(values::Args),
@@ -88,16 +89,13 @@ impl Exit {
 
 /// Runs `dcs-gitops` with the arguments of this process.
 pub fn run() -> ExitCode {
-    let Cli { command, strict } = Cli::parse();
-    let work = move || {
+    let work = || {
+        let Cli { command, strict } = Cli::parse();
         let mut console = Console::new(strict);
         let result = command.run(&mut console);
         console.finish(result)
     };
-    let exit = match std::thread::Builder::new().stack_size(crate::STACK_BYTES).spawn(work) {
-        Ok(worker) => worker.join().unwrap_or(Exit::BadInput),
-        Err(error) => Console::new(strict).finish(Err(Problem::error(format!("cannot start: {error}")).into())),
-    };
+    let exit = std::panic::catch_unwind(|| stacker::grow(crate::STACK_BYTES, work)).unwrap_or(Exit::BadInput);
     ExitCode::from(exit as u8)
 }
 

@@ -1,5 +1,6 @@
 //! `dcs-gitops render`.
 
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -50,7 +51,9 @@ impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
         let mut sources = Sources { state: self.state.into(), ..self.sources.sources() };
         sources.as_if_enabled = self.format == Format::Helm;
-        let rendered = sources.load(&mut console.warnings)?.into_rendered()?;
+        // The process is about to end, and freeing this is a fair share of so short a run.
+        let inputs = ManuallyDrop::new(sources.load(&mut console.warnings)?);
+        let rendered = inputs.require_rendered()?;
         if !rendered.plan.values.enabled {
             console.note("Enforcement is off, so nothing is rendered. Applying nothing removes nothing; to delete what is installed:");
             let kinds = "validatingadmissionpolicybindings,validatingadmissionpolicies,clusterroles";
@@ -63,7 +66,7 @@ impl Args {
                 .print(&if self.output == TextOrJson::Json { list() } else { rendered.manifests.text() })
                 .map(|()| Exit::Done);
         };
-        let folder = folder(&rendered, self.format, sources.version)?;
+        let folder = folder(rendered, self.format, sources.version)?;
         console.check_warnings()?;
         if self.check { check(&folder, &root, console) } else { write(&folder, &root, console) }
     }

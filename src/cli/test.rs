@@ -13,8 +13,6 @@ use crate::report::{json, junit, text};
 use crate::suite::{self, Coverage, Options, SuiteResult};
 
 const STARTER_NAME: &str = "enforcement.suite.yaml";
-/// Suites are taken this many bytes each, which sets how many run at once.
-const SUITE_WEIGHT: usize = 8 << 10;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -106,7 +104,7 @@ fn run_all(paths: &[PathBuf], options: Options<'_>, console: &mut Console) -> Re
     let (mut suites, mut errors) = (Vec::new(), Problems::default());
     document::map_in_order(
         found.iter(),
-        |_| SUITE_WEIGHT,
+        |_| document::BATCH_BYTES,
         |document| suite::run(document, options),
         |result| {
             if let Some(mut suite) = errors.keep(result).filter(|suite| !suite.cases.is_empty()) {

@@ -1,6 +1,6 @@
 //! Cuts a stream into lines and documents, holding one at a time.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
 use std::sync::Arc;
 
 use super::{Place, Problem, Result, Source};
@@ -27,7 +27,16 @@ impl<R: BufRead> Lines<R> {
 
     pub(crate) fn read(&mut self) -> io::Result<Option<Line>> {
         let mut bytes = Vec::new();
-        (&mut self.reader).take(MAX_DOCUMENT_BYTES as u64 + 1).read_until(b'\n', &mut bytes)?;
+        // As `read_until`, whose search for the line's end is several times slower.
+        while bytes.last() != Some(&b'\n') && bytes.len() <= MAX_DOCUMENT_BYTES {
+            let buffered = self.reader.fill_buf()?;
+            let length = memchr::memchr(b'\n', buffered).map_or(buffered.len(), |end| end + 1);
+            if length == 0 {
+                break;
+            }
+            bytes.extend_from_slice(&buffered[..length]);
+            self.reader.consume(length);
+        }
         self.number += 1;
         if bytes.len() > MAX_DOCUMENT_BYTES {
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, "the line is longer than the limit of 64 MiB"));

@@ -53,7 +53,7 @@ impl Input {
     /// UTF-8, from UTF-8 or from whatever a byte order mark announces.
     pub(crate) fn decoded<R: Read>(reader: R) -> impl BufRead {
         let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-        BufReader::with_capacity(64 << 10, decoder)
+        BufReader::with_capacity(16 << 10, decoder)
     }
 
     pub(crate) fn chunks(&self) -> Result<Chunks<impl BufRead + use<>>> {

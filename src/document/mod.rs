@@ -16,10 +16,12 @@ mod yaml;
 
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
+
 pub(crate) use chunks::{Chunk, Chunks, Line, Lines, MAX_DOCUMENT_BYTES};
 pub(crate) use files::{Input, chunks_of, expand, read_all};
 pub(crate) use key_path::{KeyPath, Step, differences};
-pub(crate) use parallel::map_in_order;
+pub(crate) use parallel::{BATCH_BYTES, map_in_order};
 pub(crate) use problem::{Problem, Problems, Result, Severity, did_you_mean, nearest};
 pub(crate) use quote::{to_yaml, yaml_scalar};
 pub(crate) use scalar::number_from_float;
@@ -106,22 +108,40 @@ impl Document {
     }
 }
 
+pub(crate) enum Parsed<T> {
+    Typed(T, Origin),
+    Manifests(Vec<Document>),
+}
+
 impl Chunk {
     /// As kubectl reads it: JSON where it is JSON, else YAML; lists flattened, empty documents skipped.
     pub(crate) fn manifests(self, warnings: &mut Problems) -> Result<Vec<Document>> {
+        manifests(self.into_source()?, warnings)
+    }
+
+    /// For a long stream: one JSON object that fits `T` is read with no value in between.
+    pub(crate) fn typed_or_manifests<T: DeserializeOwned>(self, warnings: &mut Problems) -> Result<Parsed<T>> {
         let source = self.into_source()?;
-        let mut documents = Vec::new();
-        match json_documents(&source) {
-            Some(parsed) => parsed.into_iter().for_each(|document| document.flatten_into(&mut documents)),
-            None => yaml_document(source, warnings)?.flatten_into(&mut documents),
-        }
-        Ok(documents)
+        let text = source.text();
+        Ok(match text.starts_with('{').then(|| serde_json::from_str(text).ok()).flatten() {
+            Some(typed) => Parsed::Typed(typed, Origin::new(source.clone(), 0..text.len())),
+            None => Parsed::Manifests(manifests(source, warnings)?),
+        })
     }
 
     /// As Helm reads it: always YAML, and nothing flattened.
     pub(crate) fn yaml(self, warnings: &mut Problems) -> Result<Document> {
         yaml_document(self.into_source()?, warnings)
     }
+}
+
+fn manifests(source: Arc<Source>, warnings: &mut Problems) -> Result<Vec<Document>> {
+    let mut documents = Vec::new();
+    match json_documents(&source) {
+        Some(parsed) => parsed.into_iter().for_each(|document| document.flatten_into(&mut documents)),
+        None => yaml_document(source, warnings)?.flatten_into(&mut documents),
+    }
+    Ok(documents)
 }
 
 fn yaml_document(source: Arc<Source>, warnings: &mut Problems) -> Result<Document> {

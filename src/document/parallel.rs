@@ -1,49 +1,83 @@
 //! Works through a stream on every core, in order and in bounded memory.
 
-use std::sync::LazyLock;
+use std::sync::mpsc::sync_channel;
+use std::sync::{LazyLock, Mutex};
 
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Result;
 
-const BATCH_BYTES: usize = 1 << 20;
-const BATCH_ITEMS: usize = 4096;
+/// Small enough to stay in one core's cache.
+pub(crate) const BATCH_BYTES: usize = 128 << 10;
+const BATCH_ITEMS: usize = 1024;
 
 /// Without threads, as under a tight `ulimit`, the work is done in place.
 static POOL: LazyLock<Option<ThreadPool>> =
     LazyLock::new(|| ThreadPoolBuilder::new().stack_size(crate::STACK_BYTES).build().ok());
 
-/// Gives `sink` the `work` of each item, in order. One batch is read and sunk while another is worked on.
-pub(crate) fn map_in_order<T: Send, R: Send>(
-    mut items: impl Iterator<Item = T> + Send,
+/// Gives `sink` the `work` of each item, in order.
+///
+/// One thread reads a batch, works on it and sinks it, because handing the data to another costs a quarter more. What
+/// is handed on is the sink, from each batch to the next. After a failure it is not, and the others stop.
+pub(crate) fn map_in_order<T: Send, R>(
+    items: impl Iterator<Item = T> + Send,
     bytes_of: impl Fn(&T) -> usize + Sync,
     work: impl Fn(T) -> R + Sync,
-    mut sink: impl FnMut(R) -> Result<()> + Send,
+    sink: impl FnMut(R) -> Result<()> + Send,
 ) -> Result<()> {
-    let mut next_batch = || {
+    let mut batches = batches(items, &bytes_of).peekable();
+    let first = batches.next();
+    let pool = batches.peek().and_then(|_| POOL.as_ref());
+    let batches = first.into_iter().chain(batches);
+    let Some(pool) = pool else { return batches.flatten().map(work).try_for_each(sink) };
+
+    let (hand_on, first_turn) = sync_channel(1);
+    let _ = hand_on.send(sink);
+    let queue = Mutex::new((batches, first_turn));
+    let take = || {
+        let (batches, last_turn) = &mut *queue.lock().ok()?;
+        let (batch, (hand_on, next_turn)) = (batches.next()?, sync_channel(1));
+        Some((batch, std::mem::replace(last_turn, next_turn), hand_on))
+    };
+    let results = pool.broadcast(|_| {
+        while let Some((batch, turn, hand_on)) = take() {
+            let done: Vec<_> = batch.into_iter().map(&work).collect();
+            let Ok(mut sink) = turn.recv() else { break };
+            done.into_iter().try_for_each(&mut sink)?;
+            let _ = hand_on.send(sink);
+        }
+        Ok(())
+    });
+    results.into_iter().collect()
+}
+
+fn batches<T>(items: impl Iterator<Item = T>, bytes_of: impl Fn(&T) -> usize) -> impl Iterator<Item = Vec<T>> {
+    let mut items = items.fuse();
+    std::iter::from_fn(move || {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while bytes < BATCH_BYTES && batch.len() < BATCH_ITEMS {
             let Some(item) = items.next() else { break };
             bytes += bytes_of(&item);
             batch.push(item);
         }
-        (batch, bytes)
-    };
-    let (mut batch, bytes) = next_batch();
-    if batch.len() <= 1 && bytes < BATCH_BYTES {
-        return batch.into_iter().map(work).try_for_each(sink);
-    }
-    let Some(pool) = &*POOL else { return batch.into_iter().chain(items).map(work).try_for_each(sink) };
-    pool.install(|| {
-        let mut done = Vec::new();
-        while !batch.is_empty() {
-            let (next, results) = rayon::join(
-                || done.into_iter().try_for_each(&mut sink).map(|()| next_batch().0),
-                || batch.into_par_iter().map(&work).collect::<Vec<_>>(),
-            );
-            (batch, done) = (next?, results);
-        }
-        done.into_iter().try_for_each(sink)
+        (!batch.is_empty()).then_some(batch)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::document::Problem;
+
+    #[test]
+    fn order_is_kept_and_the_first_failure_ends_an_endless_stream() {
+        let mut seen = Vec::new();
+        let sink = |doubled: usize| {
+            seen.push(doubled);
+            if doubled < 20_000 { Ok(()) } else { Err(Problem::error(doubled.to_string()).into()) }
+        };
+        let result = map_in_order(0.., |_| BATCH_BYTES / 7, |number: usize| 2 * number, sink);
+        assert_eq!(result.unwrap_err().to_string(), "20000");
+        assert!(seen.into_iter().eq((0..=20_000).step_by(2)));
+    }
 }

@@ -1,6 +1,6 @@
 //! What the server's decoder does to each field of a built-in type, from `tables/fields.tsv`.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::{LazyLock, OnceLock};
 
 use crate::cel::Quantity;
@@ -17,9 +17,12 @@ struct Field {
 /// A type's rows as text, and as parsed when it is first met.
 type Rows = (&'static str, OnceLock<Vec<Field>>);
 
-static TYPES: LazyLock<HashMap<&str, Rows>> = LazyLock::new(|| {
-    let blocks = include_str!("tables/fields.tsv").split("\n\n").filter_map(|block| block.split_once('\n'));
-    blocks.map(|(name, rows)| (name, (rows, OnceLock::new()))).collect()
+static TYPES: LazyLock<BTreeMap<&str, Rows>> = LazyLock::new(|| {
+    const TABLE: &str = include_str!("tables/fields.tsv");
+    // Every run comes here, and `split` is slow.
+    let ends = memchr::memmem::find_iter(TABLE.as_bytes(), "\n\n").chain([TABLE.len()]);
+    let blocks = ends.scan(0, |start, end| TABLE.get(std::mem::replace(start, end + 2)..end));
+    blocks.filter_map(|block| block.split_once('\n')).map(|(name, rows)| (name, (rows, OnceLock::new()))).collect()
 });
 
 fn fields_of(type_name: &str) -> Option<&'static [Field]> {

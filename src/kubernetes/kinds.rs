@@ -150,6 +150,11 @@ static BUILT_IN: LazyLock<Index> = LazyLock::new(|| {
     index
 });
 
+/// A run that meets only custom groups need not read the table.
+fn built_in(group: &str) -> Option<&'static Index> {
+    (!group.contains('.') || group.ends_with(".k8s.io")).then(|| &*BUILT_IN)
+}
+
 impl Index {
     fn add(&mut self, served: Served) {
         if served.subresource.is_empty() {
@@ -193,7 +198,8 @@ impl Kinds {
 
     /// Every version and subresource; none when the resource is unknown.
     pub(crate) fn of_resource(&self, resource: &GroupResource) -> &[Served] {
-        self.custom.by_resource.get(resource).or_else(|| BUILT_IN.by_resource.get(resource)).map_or(&[], Vec::as_slice)
+        let built_in = || built_in(&resource.group)?.by_resource.get(resource);
+        self.custom.by_resource.get(resource).or_else(built_in).map_or(&[], Vec::as_slice)
     }
 
     /// Every version and subresource of a kind, whichever version it is named with.
@@ -202,7 +208,7 @@ impl Kinds {
         self.custom
             .plurals
             .get(&key)
-            .or_else(|| BUILT_IN.plurals.get(&key))
+            .or_else(|| built_in(&kind.group)?.plurals.get(&key))
             .map_or(&[], |found| self.of_resource(found))
     }
 

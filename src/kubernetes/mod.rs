@@ -11,6 +11,7 @@ mod requests;
 mod review;
 mod selector;
 mod user;
+mod variable;
 mod version;
 
 pub(crate) use cluster::Cluster;
@@ -19,8 +20,10 @@ pub(crate) use kinds::{Conversion, GroupResource, GroupVersionKind, GroupVersion
 pub(crate) use prepare::{Draft, NamedInRules};
 pub(crate) use request::{Body, Operation, Request};
 pub(crate) use requests::Requests;
+pub(crate) use review::Review;
 pub(crate) use selector::Selector;
 pub(crate) use user::{MASTERS_GROUP, ServiceAccount, User};
+pub(crate) use variable::RequestVariable;
 pub(crate) use version::KubeVersion;
 
 pub(crate) const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{GroupVersionKind, GroupVersionResource, NAMESPACE_NAME_LABEL, User};
 use crate::cel::{ResourceAccess, Unseen, Value};
-use crate::document::{Json, JsonExt, JsonMap};
+use crate::document::{Json, JsonExt};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -118,41 +118,6 @@ impl Request {
             namespace: self.namespace.clone(),
             name: self.name.clone(),
         }
-    }
-
-    /// CEL's `request`, for a policy that matched it as `kind` and `resource`. Empty fields are absent.
-    pub(crate) fn variable(&self, kind: &GroupVersionKind, resource: &GroupVersionResource) -> Json {
-        let texts = [
-            ("name", &self.name),
-            ("namespace", &self.namespace),
-            ("subResource", &self.subresource),
-            ("requestSubResource", &self.subresource),
-        ];
-        let texts =
-            texts.into_iter().filter(|(_, text)| !text.is_empty()).map(|(key, text)| (key, text.as_str().into()));
-        let always = [
-            ("uid", "".into()),
-            ("kind", json!(kind)),
-            ("resource", json!(resource)),
-            ("requestKind", json!(self.kind)),
-            ("requestResource", json!(self.resource)),
-            ("operation", self.operation.name().into()),
-            ("userInfo", json!(self.user)),
-            ("object", Json::Null),
-            ("oldObject", Json::Null),
-            ("dryRun", self.dry_run.into()),
-            ("options", self.options.clone()),
-        ];
-        texts.chain(always).map(|(key, value)| (key.to_owned(), value)).collect::<JsonMap>().into()
-    }
-
-    /// The `request` of an AdmissionReview.
-    pub(crate) fn to_json(&self) -> Json {
-        let mut json = self.variable(&self.kind, &self.resource);
-        json["uid"] = self.uid.as_str().into();
-        json["object"] = self.object.json.clone();
-        json["oldObject"] = self.old_object.json.clone();
-        json
     }
 
     /// `namespace/name`, or as much of it as there is.

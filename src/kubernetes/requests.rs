@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{Cluster, Draft, NamedInRules, Operation, Request, ServiceAccount, User};
-use crate::document::{Document, JsonExt, KeyPath, Problem, Problems, Result};
+use super::{Cluster, Draft, NamedInRules, Operation, Request, Review, ServiceAccount, User};
+use crate::document::{Document, JsonExt, KeyPath, Origin, Problem, Problems, Result};
 
 /// What a plain manifest does not say of its request.
 pub(crate) struct Requests {
@@ -33,15 +33,13 @@ impl Requests {
 
     pub(crate) fn read(
         &self,
-        document: &mut Document,
+        document: &Document,
         cluster: &Cluster,
         rules: &dyn NamedInRules,
         warnings: &mut Problems,
     ) -> Result<Request> {
-        if document.kind() == "AdmissionReview" {
-            let request = Request::from_review(document, |kind| Ok(cluster.resolve(kind, rules)?.resource))?;
-            warnings.extend(self.review_warning(&request));
-            return Ok(request);
+        if document.kind() == Review::KIND {
+            return self.of_review(Review::read(document)?, &document.origin, cluster, rules, warnings);
         }
         let Some(user) = &self.user else {
             let error = document.error(KeyPath::ROOT, "this is not an AdmissionReview, so it names no requester");
@@ -51,6 +49,19 @@ impl Requests {
         let operation = self.operation.unwrap_or(if old.is_some() { Operation::Update } else { Operation::Create });
         Draft { manifest: document, old, operation, subresource: &self.subresource, user }
             .prepare(cluster, rules, warnings)
+    }
+
+    pub(crate) fn of_review(
+        &self,
+        review: Review,
+        origin: &Origin,
+        cluster: &Cluster,
+        rules: &dyn NamedInRules,
+        warnings: &mut Problems,
+    ) -> Result<Request> {
+        let request = review.into_request(origin, |kind| Ok(cluster.resolve(kind, rules)?.resource))?;
+        warnings.extend(self.review_warning(&request));
+        Ok(request)
     }
 
     fn review_warning(&self, request: &Request) -> Option<Problem> {

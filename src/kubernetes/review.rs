@@ -1,42 +1,94 @@
 //! Reads the request of an AdmissionReview, which is taken as the server would send it: nothing is prepared.
 
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
+use serde_json::json;
 
 use super::{GroupVersionKind, GroupVersionResource, Operation, Request, User};
-use crate::document::{Document, Json, JsonExt, Problem, Result};
+use crate::document::{Document, Json, JsonExt, Origin, Problem};
 
-impl Request {
-    /// Takes the request out of `review`. `resource_of` is asked only when the review names no resource.
-    pub(crate) fn from_review(
-        review: &mut Document,
+#[derive(Deserialize)]
+pub(crate) struct Review {
+    #[serde(rename = "kind")]
+    _kind: ReviewKind,
+    request: Option<Stated>,
+}
+
+#[derive(Deserialize)]
+enum ReviewKind {
+    AdmissionReview,
+}
+
+/// All may be absent here, so that what is missing gets a message of its own.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", expecting = "a map")]
+struct Stated {
+    uid: Option<String>,
+    kind: Option<GroupVersionKind>,
+    resource: Option<GroupVersionResource>,
+    sub_resource: Option<String>,
+    name: Option<String>,
+    namespace: Option<String>,
+    operation: Option<Operation>,
+    user_info: Option<User>,
+    dry_run: Option<bool>,
+    options: Json,
+    object: Json,
+    old_object: Json,
+}
+
+impl Review {
+    pub(crate) const KIND: &str = "AdmissionReview";
+
+    pub(crate) fn read(document: &Document) -> Result<Self, Problem> {
+        Self::deserialize(&document.value).map_err(|error| {
+            let mut entries = document.value.at(&["request"]).as_object().into_iter().flatten();
+            let problem = match entries.find(|(key, value)| Stated::deserialize(json!({*key: value})).is_err()) {
+                Some((key, _)) => document.error(["request", key], format!("`request.{key}` is invalid: {error}")),
+                None => document.error(["request"], format!("`request` is invalid: {error}")),
+            };
+            problem.help("write it as in an admission.k8s.io/v1 AdmissionRequest")
+        })
+    }
+
+    /// `resource_of` is asked only when the review names no resource.
+    pub(super) fn into_request(
+        self,
+        origin: &Origin,
         resource_of: impl FnOnce(&GroupVersionKind) -> Result<GroupVersionResource, Problem>,
-    ) -> Result<Self, Problem> {
-        let mut fields = Fields(review);
-        let operation: Operation = fields.required("operation", "write CREATE, UPDATE, DELETE or CONNECT")?;
-        let user: User = fields.required("userInfo", "give `userInfo.username` and `userInfo.groups`")?;
-        if user.username.is_empty() {
-            return Err(fields.missing("userInfo", "give `userInfo.username`: a policy often depends on it"));
-        }
-        let object = fields.body("object", operation != Operation::Delete, operation)?;
-        let old_object =
-            fields.body("oldObject", matches!(operation, Operation::Update | Operation::Delete), operation)?;
-        let subject = if object.is_null() { &old_object } else { &object };
-        let kind = fields.optional("kind")?;
-        let kind =
-            kind.unwrap_or_else(|| GroupVersionKind::new(subject.text_at(&["apiVersion"]), subject.text_at(&["kind"])));
-        let resource = match fields.optional("resource")? {
-            Some(resource) => resource,
-            None => resource_of(&kind).map_err(|problem| problem.at(fields.0.origin.value(&["request"].into())))?,
+    ) -> Result<Request, Problem> {
+        let stated = self.request.unwrap_or_default();
+        let missing = |key: &str, help: &str| {
+            let error = Problem::error(format!("the AdmissionReview lacks `request.{key}`, or part of it"));
+            error.at(origin.value(&["request", key].into())).help(help)
         };
-        let from_metadata = |key| subject.text_at(&["metadata", key]).to_owned();
-        Ok(Self {
-            uid: fields.optional("uid")?.unwrap_or_default(),
-            subresource: fields.optional("subResource")?.unwrap_or_default(),
+        let operation =
+            stated.operation.ok_or_else(|| missing("operation", "write CREATE, UPDATE, DELETE or CONNECT"))?;
+        let user = stated.user_info.filter(|user| !user.username.is_empty());
+        let user = user.ok_or_else(|| missing("userInfo", "give `userInfo.username` and `userInfo.groups`"))?;
+        // An object that the operation does not have is dropped, since the server would pass null.
+        let body = |key, given: Json, is_needed: bool| match given {
+            _ if !is_needed => Ok(Json::Null),
+            Json::Object(_) => Ok(given),
+            _ => Err(missing(key, &format!("on {} the server always gives the policy `{key}`", operation.name()))),
+        };
+        let object = body("object", stated.object, operation != Operation::Delete)?;
+        let old_object =
+            body("oldObject", stated.old_object, matches!(operation, Operation::Update | Operation::Delete))?;
+        let subject = if object.is_null() { &old_object } else { &object };
+        let own_kind = || GroupVersionKind::new(subject.text_at(&["apiVersion"]), subject.text_at(&["kind"]));
+        let kind = stated.kind.unwrap_or_else(own_kind);
+        let resource = match stated.resource {
+            Some(resource) => resource,
+            None => resource_of(&kind).map_err(|problem| problem.at(origin.value(&["request"].into())))?,
+        };
+        Ok(Request {
+            uid: stated.uid.unwrap_or_default(),
+            subresource: stated.sub_resource.unwrap_or_default(),
             // The delete of a collection has no name.
-            name: fields.optional("name")?.unwrap_or_else(|| object.text_at(&["metadata", "name"]).to_owned()),
-            namespace: fields.optional("namespace")?.unwrap_or_else(|| from_metadata("namespace")),
-            dry_run: fields.optional("dryRun")?.unwrap_or_default(),
-            options: fields.take("options"),
+            name: stated.name.unwrap_or_else(|| object.text_at(&["metadata", "name"]).to_owned()),
+            namespace: stated.namespace.unwrap_or_else(|| subject.text_at(&["metadata", "namespace"]).to_owned()),
+            dry_run: stated.dry_run.unwrap_or_default(),
+            options: stated.options,
             object: object.into(),
             old_object: old_object.into(),
             namespace_object: None,
@@ -45,37 +97,5 @@ impl Request {
             operation,
             user,
         })
-    }
-}
-
-struct Fields<'d>(&'d mut Document);
-
-impl Fields<'_> {
-    fn take(&mut self, key: &str) -> Json {
-        self.0.value.get_mut("request").and_then(|request| request.get_mut(key)).map(Json::take).unwrap_or_default()
-    }
-
-    fn optional<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, Problem> {
-        serde_json::from_value(self.take(key)).map_err(|error| {
-            let problem = self.0.error(["request", key], format!("`request.{key}` is invalid: {error}"));
-            problem.help("write it as in an admission.k8s.io/v1 AdmissionRequest")
-        })
-    }
-
-    fn required<T: DeserializeOwned>(&mut self, key: &str, help: &str) -> Result<T, Problem> {
-        self.optional(key)?.ok_or_else(|| self.missing(key, help))
-    }
-
-    fn missing(&self, key: &str, help: &str) -> Problem {
-        self.0.error(["request", key], format!("the AdmissionReview lacks `request.{key}`, or part of it")).help(help)
-    }
-
-    /// An object that the operation does not have is dropped, since the server would pass null.
-    fn body(&mut self, key: &str, needed: bool, operation: Operation) -> Result<Json, Problem> {
-        match self.take(key) {
-            _ if !needed => Ok(Json::Null),
-            object @ Json::Object(_) => Ok(object),
-            _ => Err(self.missing(key, &format!("on {} the server always gives the policy `{key}`", operation.name()))),
-        }
     }
 }

@@ -13,7 +13,7 @@ use crate::suite::{CaseResult, Coverage, SuiteResult};
 
 /// One line of JSON Lines.
 pub(crate) fn line(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default() + "\n"
+    sonic_rs::to_string(value).unwrap_or_default() + "\n"
 }
 
 pub(crate) fn document(value: &impl Serialize) -> String {

@@ -5,14 +5,16 @@ mod loops;
 mod paths;
 mod trace;
 
+use std::cell::Cell;
+
 pub(crate) use effort::Effort;
 pub(super) use effort::weight;
 pub(crate) use trace::{Branch, Trace};
 
+use super::Program;
 use super::library::{self, Cost};
 use super::syntax::{Call, Expr, Item, Kind};
 use super::value::{Entries, Error, Outcome, Value};
-use super::{Evaluation, Program};
 
 const COST_LIMIT: u64 = 1_000_000;
 const LIST_COST: u64 = 10;
@@ -27,7 +29,13 @@ pub(crate) trait Activation<'a> {
 }
 
 impl Program {
-    pub(crate) fn evaluate<'a>(&'a self, activation: &dyn Activation<'a>, trace: Option<&mut Trace>) -> Evaluation<'a> {
+    /// Adds its cost to `spent`.
+    pub(crate) fn evaluate<'a>(
+        &'a self,
+        activation: &dyn Activation<'a>,
+        spent: &Cell<u64>,
+        trace: Option<&mut Trace>,
+    ) -> Outcome<'a> {
         let charges_libraries = self.charges_libraries;
         let mut evaluator = Evaluator {
             activation,
@@ -39,7 +47,9 @@ impl Program {
             trace,
         };
         let outcome = evaluator.evaluate(&self.root);
-        Evaluation { outcome: evaluator.charge(0).and(outcome), cost: evaluator.cost }
+        spent.set(spent.get().saturating_add(evaluator.cost));
+        evaluator.charge(0)?;
+        outcome
     }
 }
 
@@ -74,8 +84,18 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     /// Like `evaluate`, without the unit that a path costs as a whole.
+    #[inline]
     fn resolve(&mut self, expr: &'a Expr) -> Outcome<'a> {
-        let outcome = match &expr.kind {
+        if self.trace.is_none() {
+            return self.compute(expr);
+        }
+        let outcome = self.compute(expr);
+        self.trace.iter_mut().for_each(|trace| trace.record(expr, &outcome));
+        outcome
+    }
+
+    fn compute(&mut self, expr: &'a Expr) -> Outcome<'a> {
+        match &expr.kind {
             Kind::Constant(Value::String(text)) => Ok(Value::from(&**text)),
             Kind::Constant(value) => Ok(value.clone()),
             Kind::Name(name) => self.activation.global(name),
@@ -84,9 +104,10 @@ impl<'a> Evaluator<'a, '_> {
                 let due = self.unpaid.extract_if(.., |(own, _)| own == slot).map(|(_, cost)| cost).sum();
                 self.charge(due).map(|()| self.locals[*slot].clone())
             }
-            Kind::Select(operand, field, lookup) => {
-                self.resolve(operand).and_then(|found| self.look_up(&found, &field.as_str().into(), *lookup))
-            }
+            Kind::Select(operand, field, lookup) => match self.resolve(operand) {
+                Ok(ref found) => self.look_up(found, &field.as_str().into(), *lookup),
+                failed => failed,
+            },
             Kind::Index(parts, lookup) => self.index(&parts[0], &parts[1], *lookup),
             Kind::Call(call) => self.call(call),
             Kind::InConstants(wanted, set) => {
@@ -106,17 +127,13 @@ impl<'a> Evaluator<'a, '_> {
                 self.condition(&parts[0]).and_then(|holds| self.resolve(&parts[if holds { 1 } else { 2 }]))
             }
             Kind::Loop(each) => self.each(each),
-        };
-        if let Some(trace) = &mut self.trace {
-            trace.record(expr, &outcome);
         }
-        outcome
     }
 
     fn condition(&mut self, expr: &'a Expr) -> Result<bool, Error> {
-        match self.evaluate(expr)? {
-            Value::Bool(holds) => Ok(holds),
-            _ => Err(Error::no_such_overload()),
+        match self.evaluate(expr) {
+            Ok(Value::Bool(holds)) => Ok(holds),
+            other => Err(other.err().unwrap_or_else(Error::no_such_overload)),
         }
     }
 
