@@ -1,4 +1,4 @@
-//! The flags that several subcommands share.
+//! The flags that several subcommands share. A doc comment on a group would replace each one's summary in its help.
 
 use std::path::PathBuf;
 
@@ -60,7 +60,7 @@ impl ValuesFlags {
     }
 }
 
-/// All that decides what is rendered.
+// All that decides what is rendered.
 #[derive(Args)]
 #[command(next_help_heading = "Release and cluster")]
 pub(super) struct RenderFlags {
@@ -93,7 +93,7 @@ impl RenderFlags {
     }
 }
 
-/// The policy under test, and the cluster around it.
+// The policy under test, and the cluster around it.
 #[derive(Args)]
 #[command(next_help_heading = "Release and cluster")]
 pub(super) struct SourceFlags {

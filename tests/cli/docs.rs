@@ -21,7 +21,7 @@ fn shell(scratch: &Scratch, line: &str) -> support::Ran {
 
 #[test]
 fn every_help_ends_with_examples_that_work() {
-    let scratch = Scratch::new();
+    let (scratch, overview) = (Scratch::new(), dcs("--help").exits(0).out);
     for command in [
         "",
         "values",
@@ -37,6 +37,7 @@ fn every_help_ends_with_examples_that_work() {
         "completions",
     ] {
         let help = dcs(&format!("{command} --help")).exits(0).out;
+        assert!(overview.contains(help.lines().next().unwrap()), "{command} has another summary:\n{help}");
         let examples = help.split_once("Examples:\n").unwrap().1;
         assert!(examples.lines().count() >= 2, "{command}");
         for example in examples.lines() {

@@ -6,9 +6,9 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::expressions::Expression;
-use crate::server::{Server, version};
+use crate::server::{Server, record, version};
 use crate::support::probe::{self, RECORDED};
-use crate::support::{ROOT, dcs, dcs_with, pick, some, to_lines};
+use crate::support::{ROOT, dcs, dcs_with, pick, read, some, to_lines};
 
 const SIMULATORS: &str = "/apis/procedural.dcs.io/v1/namespaces/default/simulators?dryRun=All";
 const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
@@ -64,14 +64,8 @@ fn the_recorded_answers_are_the_servers() {
     let rows = |answers: &[String]| {
         expressions.iter().zip(answers).map(|(one, answer)| format!("{one}\t{answer}\n")).collect::<Vec<_>>()
     };
-    if std::env::var_os("RECORD").is_some() {
-        let comments: String = crate::support::read(RECORDED)
-            .lines()
-            .filter(|line| line.starts_with('#'))
-            .map(|line| format!("{line}\n"))
-            .collect();
-        std::fs::write(format!("{ROOT}/{RECORDED}"), comments + &rows(&live).concat()).unwrap();
-    }
+    let comments: String = read(RECORDED).split_inclusive('\n').filter(|line| line.starts_with('#')).collect();
+    record(RECORDED, &(comments + &rows(&live).concat()));
     let differing: Vec<_> =
         rows(&live).into_iter().zip(rows(&recorded)).filter(|(live, recorded)| live != recorded).collect();
     assert_eq!(differing, []);

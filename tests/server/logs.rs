@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::server::{Server, wait_for};
-use crate::support::{FLUX, PRODUCTION, ROOT, STRICT, dcs, dcs_with, read, to_lines};
+use crate::server::{Server, record, wait_for};
+use crate::support::{FLUX, PRODUCTION, STRICT, dcs, dcs_with, read, to_lines};
 
 const MARK: &str = "validation.policy.admission.k8s.io/validation_failure";
 const BREAK_GLASS: &str = "--as=dcs.io:break-glass --as-group=dcs.io:break-glass";
@@ -155,9 +155,7 @@ fn trail_attributes_two_commits_and_a_break_glass_edit() {
     log.retain(|event| {
         ["masterrecipes", "kustomizations"].contains(&event["objectRef"]["resource"].as_str().unwrap_or_default())
     });
-    if std::env::var_os("RECORD").is_some() {
-        std::fs::write(format!("{ROOT}/fixtures/logs/audit.jsonl"), to_lines(&log)).unwrap();
-    }
+    record("fixtures/logs/audit.jsonl", &to_lines(&log));
     let changes = dcs_with(&format!("trail {PRODUCTION} -o json -"), to_lines(&log)).exits(1).json_lines();
     let summary = |change: &Value| {
         json!([

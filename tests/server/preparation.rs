@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::server::Server;
+use crate::server::{Server, record};
 use crate::support::{dcs, dcs_with, parse_lines, read};
 
 #[test]
@@ -10,11 +10,10 @@ fn the_tables_are_what_the_server_says() {
     let server = Server::start(&[]);
     server.run("python3", &format!("tests/server/record_tables.py {}", server.scratch.path("")), "").exits(0);
     for table in ["kinds.tsv", "roles.jsonl", "fields.tsv"] {
-        let recorded = std::fs::read_to_string(server.scratch.path(table)).unwrap();
-        assert!(
-            recorded == read(&format!("src/kubernetes/tables/{table}")),
-            "{table} differs: record it again, as docs/development.md says"
-        );
+        let (live, path) =
+            (std::fs::read_to_string(server.scratch.path(table)).unwrap(), format!("src/kubernetes/tables/{table}"));
+        record(&path, &live);
+        assert!(live == read(&path), "{table} differs: run this test under RECORD=1, and review the change");
     }
 }
 

@@ -48,6 +48,13 @@ fn tools() -> PathBuf {
         .into()
 }
 
+/// Under `RECORD=1`, what the server gave replaces the project's copy.
+pub fn record(path: &str, text: &str) {
+    if std::env::var_os("RECORD").is_some() {
+        std::fs::write(format!("{ROOT}/{path}"), text).unwrap();
+    }
+}
+
 pub fn wait_for(what: &str, holds: impl Fn() -> bool) {
     let start = Instant::now();
     while !holds() {
@@ -106,12 +113,10 @@ impl Server {
         support::run(Command::new("openssl").args(["genrsa", "-out", &self.scratch.path("key"), "2048"]), "").exits(0);
         self.scratch
             .write("tokens", PEOPLE.map(|(token, user, group)| format!("{token},{user},{token},{group}\n")).concat());
-        let writes =
-            json!({"level": "RequestResponse", "verbs": ["create", "update", "patch", "delete", "deletecollection"]});
-        self.scratch.write(
-            "audit-policy",
-            json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [writes]}).to_string(),
-        );
+        // The policy that the docs give, with our guarded resources put in as they say.
+        let page = support::read("docs/audit-logs.md");
+        let policy = page.split_once("```yaml\n").unwrap().1.split_once("```").unwrap().0;
+        self.scratch.write("audit-policy", policy.replace("namespaces/*]", "namespaces/*, pods, pods/*]"));
         let cluster = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": self.scratch.path("apiserver.crt")});
         let kubeconfig = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "admin",
