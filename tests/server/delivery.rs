@@ -15,6 +15,14 @@ fn objects(server: &Server, yaml: &str) -> Vec<Value> {
     objects
 }
 
+/// Counted by name: on 1.30, kubectl takes an empty list of policies for one nameless object.
+fn installed(server: &Server) -> usize {
+    let kinds = "validatingadmissionpolicies,validatingadmissionpolicybindings,clusterroles";
+    let words =
+        format!("get {kinds} -l app.kubernetes.io/component=gitops-enforcement -o jsonpath={{..metadata.name}}");
+    server.kubectl(&words).out.split_whitespace().count()
+}
+
 #[test]
 fn helm_installs_upgrades_and_rolls_back_what_render_prints() {
     let server = Server::with_product();
@@ -52,22 +60,19 @@ fn helm_installs_upgrades_and_rolls_back_what_render_prints() {
             .says("Export the chart again");
     }
 
-    let installed = || {
-        server.kubectl("get validatingadmissionpolicies,validatingadmissionpolicybindings,clusterroles -o name -l app.kubernetes.io/component=gitops-enforcement").out.lines().count()
-    };
     helm(&format!("upgrade --install {release} --create-namespace {values}"))
         .exits(0)
         .says("kind: ClusterRoleBinding")
         .says("--as-group=dcs.io:break-glass");
-    assert_eq!(installed(), rendered.len());
+    assert_eq!(installed(&server), rendered.len());
     server.kubectl("create clusterrolebinding on-call --clusterrole=dcs:admin:break-glass --user=on-call@example.com");
     helm(&format!("upgrade {release} --reuse-values")).exits(0);
-    assert_eq!(installed(), rendered.len());
+    assert_eq!(installed(&server), rendered.len());
     helm(&format!(
         "upgrade {release} --reuse-values --set gitopsEnforcement.enabled=false,gitopsEnforcement.action=warn"
     ))
     .exits(0);
-    assert_eq!(installed(), 0);
+    assert_eq!(installed(&server), 0);
     server.kubectl("get clusterrolebinding on-call");
 }
 
@@ -128,8 +133,5 @@ fn the_guide_works_as_written() {
         assert!(ran.code == 0, "{block}\n{}\n{}", ran.out, ran.err);
         server.catch_up();
     }
-    assert_eq!(
-        server.kubectl("get validatingadmissionpolicies -o name -l app.kubernetes.io/component=gitops-enforcement").out,
-        ""
-    );
+    assert_eq!(installed(&server), 0);
 }

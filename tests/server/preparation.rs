@@ -26,6 +26,7 @@ fn comparable(mut object: Value) -> Value {
         .retain(|key, _| !["managedFields", "creationTimestamp", "resourceVersion"].contains(&key.as_str()));
     let ports = object.pointer_mut("/spec/ports").and_then(Value::as_array_mut).into_iter().flatten();
     ports.filter_map(|port| port.get_mut("nodePort")).for_each(|number| *number = json!("allocated"));
+    object.pointer_mut("/status/lastPhaseTransitionTime").into_iter().for_each(|time| *time = json!("now"));
     serde_json::from_str(&object.to_string().replace(&uid, "uid")).unwrap()
 }
 
@@ -38,10 +39,13 @@ fn a_manifest_is_prepared_as_the_server_prepares_it() {
         .exits(0)
         .json_lines();
     assert_eq!(ours.len(), live.len());
-    for (ours, live) in ours.into_iter().zip(live) {
+    let difference = |(ours, live): (Value, Value)| {
         let (ours, live) = (comparable(ours["request"]["object"].clone()), comparable(live));
-        assert!(ours == live, "{} {}: {}", live["kind"], live["metadata"]["name"], json_patch::diff(&ours, &live));
-    }
+        (ours != live)
+            .then(|| format!("{} {}: {}", live["kind"], live["metadata"]["name"], json_patch::diff(&ours, &live)))
+    };
+    let differing: Vec<_> = ours.into_iter().zip(live).filter_map(difference).collect();
+    assert!(differing.is_empty(), "{}", differing.join("\n"));
 }
 
 #[test]

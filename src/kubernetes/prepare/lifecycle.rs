@@ -103,6 +103,7 @@ fn reset_status(object: &mut Json, served: &Served) {
         fields::decode(&mut empty, type_name, &KeyPath::ROOT, defaults::finish);
         let status = match served.built_in_kind() {
             "Pod" => json!({"phase": "Pending", "qosClass": pods::quality_of_service(object)}),
+            "PersistentVolume" => json!({"phase": "Pending", "lastPhaseTransitionTime": CREATED}),
             "PersistentVolumeClaim" => json!({}),
             "CustomResourceDefinition" => definition_status(object, &json!({"kind": "", "plural": ""})),
             _ => empty.at(&["status"]).clone(),
