@@ -4,13 +4,24 @@ use serde_json::{Value, json};
 
 use crate::support::{FLUX, PRODUCTION, Ran, Scratch, dcs, dcs_with, probe, read, to_lines};
 
+/// Where we answer for an older server as the newest does. docs/differences.md lists these.
+const LISTED: [&str; 6] = [r"'\ud800'", "'%e|", r"\p{greek}", "'http://[a]/'", "'00001::'", "optional.none().opt"];
+
 #[test]
 fn expressions_give_the_answers_recorded_from_the_server() {
-    let recorded = probe::recorded();
-    let expressions: Vec<_> = recorded.iter().map(|(expression, _)| expression.clone()).collect();
-    let ours = probe::offline_answers(&expressions, "1.34");
-    let differing: Vec<_> = recorded.iter().zip(ours).filter(|((_, answer), ours)| answer != ours).collect();
-    assert!(recorded.len() > 150 && differing.is_empty(), "{differing:#?}");
+    let mut differing = Vec::new();
+    for version in ["1.30", "1.31", "1.32", "1.33", probe::NEWEST] {
+        let (expressions, answers): (Vec<_>, Vec<_>) = probe::recorded(version).into_iter().unzip();
+        assert!(expressions.len() > 150);
+        let is_listed = |one: &str| version != probe::NEWEST && LISTED.iter().any(|part| one.contains(part));
+        let rows = expressions.iter().zip(answers).zip(probe::offline_answers(&expressions, version));
+        differing.extend(
+            rows.filter(|((expression, answer), ours)| answer != ours && !is_listed(expression)).map(
+                |((expression, answer), ours)| format!("{expression}: {version} gives {answer}, and we give {ours}"),
+            ),
+        );
+    }
+    assert!(differing.is_empty(), "{}", differing.join("\n"));
 }
 
 #[test]

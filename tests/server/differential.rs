@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::expressions::Expression;
 use crate::server::{Server, record, version};
-use crate::support::probe::{self, RECORDED};
-use crate::support::{ROOT, dcs, dcs_with, pick, read, some, to_lines};
+use crate::support::probe::{self, NEWEST, answers_file};
+use crate::support::{ROOT, dcs, dcs_with, pick, some, to_lines};
 
 const SIMULATORS: &str = "/apis/procedural.dcs.io/v1/namespaces/default/simulators?dryRun=All";
 const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
@@ -58,16 +58,13 @@ fn open_server() -> Server {
 /// `RECORD=1` writes the answers down afresh.
 #[test]
 fn the_recorded_answers_are_the_servers() {
-    let (server, (expressions, recorded)): (_, (Vec<_>, Vec<_>)) =
-        (open_server(), probe::recorded().into_iter().unzip());
-    let live = live_answers(&server, &expressions);
-    let rows = |answers: &[String]| {
-        expressions.iter().zip(answers).map(|(one, answer)| format!("{one}\t{answer}\n")).collect::<Vec<_>>()
-    };
-    let comments: String = read(RECORDED).split_inclusive('\n').filter(|line| line.starts_with('#')).collect();
-    record(RECORDED, &(comments + &rows(&live).concat()));
+    let newest = probe::recorded(NEWEST);
+    let expressions: Vec<_> = newest.iter().map(|(expression, _)| expression.clone()).collect();
+    let live: Vec<_> = expressions.iter().cloned().zip(live_answers(&open_server(), &expressions)).collect();
+    let own = live.iter().filter(|row| version() == NEWEST || !newest.contains(row));
+    record(&answers_file(version()), &own.map(|(one, answer)| format!("{one}\t{answer}\n")).collect::<String>());
     let differing: Vec<_> =
-        rows(&live).into_iter().zip(rows(&recorded)).filter(|(live, recorded)| live != recorded).collect();
+        live.into_iter().zip(probe::recorded(version())).filter(|(live, kept)| live != kept).collect();
     assert_eq!(differing, []);
 }
 
@@ -82,11 +79,12 @@ fn random_expressions_have_the_servers_values() {
         {
             found = smaller;
         }
-        let mut fixture = std::fs::OpenOptions::new().append(true).open(format!("{ROOT}/{RECORDED}")).unwrap();
+        let path = format!("{ROOT}/{}", answers_file(NEWEST));
+        let mut fixture = std::fs::OpenOptions::new().append(true).open(path).unwrap();
         writeln!(fixture, "{}\t{}", found.0.text(), found.1).unwrap();
         smallest.push(format!("{}: the server gives {}, and we give {}", found.0.text(), found.1, found.2));
     }
-    assert!(smallest.is_empty(), "added to {RECORDED}:\n{}", smallest.join("\n"));
+    assert!(smallest.is_empty(), "added to {}:\n{}", answers_file(NEWEST), smallest.join("\n"));
 }
 
 /// After each expression comes padding whose cost we control. The limit must be reached at the same length.

@@ -4,15 +4,25 @@ use serde_json::{Value, json};
 
 use super::{Scratch, dcs, dcs_with, read, to_lines};
 
-pub const RECORDED: &str = "fixtures/cel/answers.tsv";
+pub const NEWEST: &str = "1.34";
 pub const REFUSED: &str = "refused";
 
-/// Each expression, with the server's answer.
-pub fn recorded() -> Vec<(String, String)> {
-    let text = read(RECORDED);
-    let rows =
-        text.lines().filter(|line| !line.starts_with('#')).map(|line| line.split_once('\t').unwrap_or((line, "")));
-    rows.map(|(expression, answer)| (expression.to_owned(), answer.to_owned())).collect()
+/// The newest version's file has every expression. An older one's has only those that it answers otherwise.
+pub fn answers_file(version: &str) -> String {
+    format!("fixtures/cel/answers/{version}.tsv")
+}
+
+/// Each expression, with the answer of that version of the server.
+pub fn recorded(version: &str) -> Vec<(String, String)> {
+    let rows = |version| {
+        let text = read(&answers_file(version));
+        let rows = text.lines().map(|line| line.split_once('\t').unwrap_or((line, "")));
+        rows.map(|(expression, answer)| (expression.to_owned(), answer.to_owned())).collect::<Vec<_>>()
+    };
+    let own = rows(version);
+    let overlaid =
+        |row: (String, String)| own.iter().find(|(expression, _)| *expression == row.0).cloned().unwrap_or(row);
+    rows(NEWEST).into_iter().map(overlaid).collect()
 }
 
 /// The request that asks for expression number `index`.

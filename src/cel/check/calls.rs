@@ -21,7 +21,7 @@ impl Checker<'_> {
         let arguments: Vec<_> = call.arguments.iter_mut().map(|argument| self.infer(argument)).collect();
         let minor = self.environment.kubernetes_minor;
         let mut results = Vec::new();
-        for function in library::named(&call.name).filter(|f| f.is_method == call.is_method && f.since <= minor) {
+        for function in library::named(&call.name).filter(|f| f.is_method == call.is_method && f.is_in(minor)) {
             let fitting = self.results(function.signatures, &arguments);
             call.candidates.extend((!fitting.is_empty()).then_some(function));
             results.extend(fitting);

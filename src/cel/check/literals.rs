@@ -6,7 +6,7 @@ use crate::cel::syntax::{Call, Expr, Item, Kind};
 use crate::cel::types::Type;
 
 /// Anything inside a call of `format` may mix types.
-pub(super) fn check(expr: &Expr, types: &[Type], in_format: bool, errors: &mut Vec<CompileError>) {
+pub(super) fn check(expr: &Expr, types: &[Type], minor: u32, in_format: bool, errors: &mut Vec<CompileError>) {
     let mut in_format = in_format;
     let item_type = |item: &Item| match &types[item.value.id] {
         Type::Optional(inner) if item.optional => &**inner,
@@ -22,12 +22,13 @@ pub(super) fn check(expr: &Expr, types: &[Type], in_format: bool, errors: &mut V
         }
         Kind::Call(call) if call.name == "format" => {
             in_format = true;
-            errors.extend(format_call(call, types).err());
+            // 1.30 finds a bad format only when it runs.
+            errors.extend(format_call(call, types).err().filter(|_| minor >= 31));
         }
         _ => {}
     }
     for child in expr.kind.children() {
-        check(child, types, in_format, errors);
+        check(child, types, minor, in_format, errors);
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) fn check(root: &mut Expr, node_count: usize, environment: &Environmen
         errors = vec![CompileError::new(0..0, "the expression's types are too large to check").help("nest less")];
     }
     if errors.is_empty() {
-        literals::check(root, &types, false, &mut errors);
+        literals::check(root, &types, environment.kubernetes_minor, false, &mut errors);
     }
     if errors.is_empty() {
         errors.extend(fold::fold(root).err());
@@ -257,7 +257,7 @@ fn named_type(name: &str, kubernetes_minor: u32) -> Option<(&'static str, Type)>
         "null_type" => ("null_type", Type::Null),
         "list" => ("list", Type::list(Type::Dyn)),
         "map" => ("map", Type::map(Type::Dyn, Type::Dyn)),
-        "optional_type" => ("optional_type", Type::optional(Type::Dyn)),
+        "optional_type" if kubernetes_minor >= 31 => ("optional_type", Type::optional(Type::Dyn)),
         "type" => ("type", Type::Meta(Type::Dyn.into())),
         "google.protobuf.Duration" => ("google.protobuf.Duration", Type::Duration),
         "google.protobuf.Timestamp" => ("google.protobuf.Timestamp", Type::Timestamp),

@@ -62,6 +62,8 @@ pub(super) struct Function {
     pub(super) signatures: &'static [Signature],
     /// The Kubernetes minor that first accepts it in a new policy.
     pub(super) since: u32,
+    /// The first minor in which another entry of this name takes its place.
+    before: u32,
     pub(super) run: Run,
     pub(super) cost: Cost,
     /// Spent before it runs: see [`super::Effort`].
@@ -78,7 +80,16 @@ pub(super) enum Cost {
 }
 
 const fn function(name: &'static str, signatures: &'static [Signature], run: Run) -> Function {
-    Function { name, is_method: false, signatures, since: 0, run, cost: Cost::Unit, effort: text_bytes }
+    Function {
+        name,
+        is_method: false,
+        signatures,
+        since: 0,
+        before: u32::MAX,
+        run,
+        cost: Cost::Unit,
+        effort: text_bytes,
+    }
 }
 
 const fn method(name: &'static str, signatures: &'static [Signature], run: Run) -> Function {
@@ -88,6 +99,14 @@ const fn method(name: &'static str, signatures: &'static [Signature], run: Run) 
 impl Function {
     const fn since(self, since: u32) -> Self {
         Self { since, ..self }
+    }
+
+    const fn before(self, before: u32) -> Self {
+        Self { before, ..self }
+    }
+
+    pub(super) fn is_in(&self, kubernetes_minor: u32) -> bool {
+        (self.since..self.before).contains(&kubernetes_minor)
     }
 
     const fn cost(self, cost: Cost) -> Self {
@@ -173,7 +192,7 @@ pub(super) fn named(name: &str) -> impl Iterator<Item = &'static Function> {
 }
 
 pub(super) fn names(kubernetes_minor: u32) -> Vec<&'static str> {
-    all().filter(|function| function.since <= kubernetes_minor).map(|function| function.name).collect()
+    all().filter(|function| function.is_in(kubernetes_minor)).map(|function| function.name).collect()
 }
 
 /// The candidate that takes these values.

@@ -59,16 +59,17 @@ pub(super) const FUNCTIONS: &[Function] = &[
     )
     .since(SINCE)
     .cost(Cost::Library(|arguments, _| containment_cost(arguments))),
-    method(
-        "containsCIDR",
-        &[(&[CIDR, Text], Bool), (&[CIDR, CIDR], Bool)],
-        run! {
-            [V::Cidr(cidr), V::Cidr(other)] => cidr.covers(*other),
-            [V::Cidr(cidr), V::String(text)] => cidr.covers(Cidr::parse(text)?),
-        },
-    )
+    contains_cidr(run! {
+        [V::Cidr(cidr), V::Cidr(other)] => cidr.covers(*other),
+        [V::Cidr(cidr), V::String(text)] => cidr.covers(Cidr::parse(text)?),
+    })
+    .since(33),
+    contains_cidr(run! {
+        [V::Cidr(cidr), V::Cidr(other)] => cidr.starts_with(*other),
+        [V::Cidr(cidr), V::String(text)] => cidr.starts_with(Cidr::parse(text)?),
+    })
     .since(SINCE)
-    .cost(Cost::Library(|arguments, _| containment_cost(arguments) + scan(prefix_bytes(arguments)) + 1)),
+    .before(33),
     method("ip", &[(&[CIDR], IP)], run!([V::Cidr(cidr)] => V::Ip(cidr.address))).since(SINCE),
     method("prefixLength", &[(&[CIDR], Int)], run!([V::Cidr(cidr)] => i64::from(cidr.length))).since(SINCE),
     method("masked", &[(&[CIDR], CIDR)], run!([V::Cidr(cidr)] => V::Cidr(cidr.masked()))).since(SINCE),
@@ -80,6 +81,11 @@ const fn parser(name: &'static str, signatures: &'static [Signature], run: Run) 
 
 const fn test(name: &'static str, run: Run) -> Function {
     method(name, &[(&[IP], Bool)], run).since(SINCE)
+}
+
+const fn contains_cidr(run: Run) -> Function {
+    method("containsCIDR", &[(&[CIDR, Text], Bool), (&[CIDR, CIDR], Bool)], run)
+        .cost(Cost::Library(|arguments, _| containment_cost(arguments) + scan(prefix_bytes(arguments)) + 1))
 }
 
 fn prefix_bytes(arguments: &[Value<'_>]) -> u64 {
@@ -144,6 +150,11 @@ impl Cidr {
 
     fn covers(self, other: Self) -> bool {
         self.length <= other.length && self.contains(other.address)
+    }
+
+    /// What older servers take for `covers`: they miss a subnet that starts at any other address.
+    fn starts_with(self, other: Self) -> bool {
+        self.length <= other.length && self.masked().address == other.address
     }
 }
 

@@ -2,14 +2,15 @@
 
 use super::Shape::{Bool, Dyn, Int, List, Text};
 use super::{
-    Cost, Function, ITEM_BYTES, Signature, byte_length, function, int, interpolation, item_count, lists, method, scan,
-    scan_first, scan_first_twice, size_of, text_bytes, whole_weight,
+    Cost, Function, ITEM_BYTES, Run, Signature, byte_length, function, int, interpolation, item_count, lists, method,
+    scan, scan_first, scan_first_twice, size_of, text_bytes, whole_weight,
 };
 use crate::cel::value::{self, Error, Outcome, Value, Value as V};
 
 const TEST: &[Signature] = &[(&[Text, Text], Bool)];
 const CHANGE: &[Signature] = &[(&[Text], Text)];
-const SEARCH: &[Signature] = &[(&[Text, Text], Int), (&[Text, Text, Int], Int)];
+const FIND: &[Signature] = &[(&[Text, Text], Int)];
+const FIND_FROM: &[Signature] = &[(&[Text, Text, Int], Int)];
 
 pub(super) const FUNCTIONS: &[Function] = &[
     method("startsWith", TEST, run!([V::String(text), V::String(part)] => text.starts_with(&**part)))
@@ -25,24 +26,40 @@ pub(super) const FUNCTIONS: &[Function] = &[
             [V::String(text), V::Int(at)] => text[offset(text, *at)?..].chars().take(1).collect::<String>(),
         },
     ),
-    method(
+    finder("indexOf", FIND, run!([V::String(text), V::String(part)] => index_of(text, part, 0)?)).since(32),
+    finder("indexOf", FIND, run!([V::String(text), V::String(part)] => index_of(text, part, inside(text, part, 0)?)?))
+        .before(32),
+    finder("indexOf", FIND_FROM, run!([V::String(text), V::String(part), V::Int(from)] => index_of(text, part, *from)?))
+        .since(32),
+    finder(
         "indexOf",
-        SEARCH,
-        run! {
-            [V::String(text), V::String(part)] => index_of(text, part, 0)?,
-            [V::String(text), V::String(part), V::Int(from)] => index_of(text, part, *from)?,
-        },
+        FIND_FROM,
+        run!([V::String(text), V::String(part), V::Int(from)] => index_of(text, part, inside(text, part, *from)?)?),
     )
-    .cost(Cost::Library(lists::traversal_cost)),
-    method(
+    .before(32),
+    finder("lastIndexOf", FIND, run!([V::String(text), V::String(part)] => position(text, text.rfind(&**part))))
+        .since(34),
+    finder(
         "lastIndexOf",
-        SEARCH,
+        FIND,
         run! {
+            [V::String(text), V::String(part)] if text.is_empty() && !part.is_empty() => Err::<i64, _>(out_of_range(-1))?,
             [V::String(text), V::String(part)] => position(text, text.rfind(&**part)),
-            [V::String(text), V::String(part), V::Int(from)] => last_index_of(text, part, *from)?,
         },
     )
-    .cost(Cost::Library(lists::traversal_cost)),
+    .before(34),
+    finder(
+        "lastIndexOf",
+        FIND_FROM,
+        run!([V::String(text), V::String(part), V::Int(from)] => last_index_of(text, part, *from)?),
+    )
+    .since(32),
+    finder(
+        "lastIndexOf",
+        FIND_FROM,
+        run!([V::String(text), V::String(part), V::Int(at)] => last_index_of(text, part, inside(text, part, *at)?)?),
+    )
+    .before(32),
     method("lowerAscii", CHANGE, run!([V::String(text)] => text.to_ascii_lowercase())).cost(Cost::Library(scan_first)),
     method("upperAscii", CHANGE, run!([V::String(text)] => text.to_ascii_uppercase())).cost(Cost::Library(scan_first)),
     method("trim", CHANGE, run!([V::String(text)] => V::text(text.trim()))).cost(Cost::Library(scan_first)),
@@ -97,6 +114,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("strings.quote", CHANGE, run!([V::String(text)] => quote(text))).cost(Cost::WhenResolved(scan_first)),
 ];
 
+const fn finder(name: &'static str, signatures: &'static [Signature], run: Run) -> Function {
+    method(name, signatures, run).cost(Cost::Library(lists::traversal_cost))
+}
+
 /// A negative count means no limit.
 pub(super) fn limit(most: i64) -> usize {
     usize::try_from(most).unwrap_or(usize::MAX)
@@ -128,6 +149,11 @@ fn search(text: &str, part: &str, from: i64, find: impl Fn(usize) -> Option<usiz
         _ if from < 0 => Err(out_of_range(from)),
         _ => Ok(-1),
     }
+}
+
+/// Before 1.32, a search that starts at or past the end fails.
+fn inside(text: &str, part: &str, from: i64) -> Result<i64, Error> {
+    if part.is_empty() || from < int(text.chars().count()) { Ok(from) } else { Err(out_of_range(from)) }
 }
 
 fn index_of(text: &str, part: &str, from: i64) -> Result<i64, Error> {
