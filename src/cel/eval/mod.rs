@@ -161,14 +161,14 @@ impl<'a> Evaluator<'a, '_> {
         }
         let base = self.stack.len();
         let mut failure = None;
-        for argument in &call.arguments {
+        for (index, argument) in call.arguments.iter().enumerate() {
             let value = self.evaluate(argument).unwrap_or_else(|error| {
                 failure.get_or_insert(error);
                 Value::Null
             });
             self.stack.push(value);
-            // With three arguments or more, cel-go stops at the first error and charges nothing for the call.
-            if let Some(error) = failure.take_if(|_| call.arguments.len() > 2) {
+            // A call that left an argument unevaluated costs nothing.
+            if let Some(error) = failure.take_if(|_| index + 1 < call.arguments.len() && stops_at_an_error(call)) {
                 self.stack.truncate(base);
                 return Err(error);
             }
@@ -192,6 +192,14 @@ impl<'a> Evaluator<'a, '_> {
             _ => 1,
         };
         (outcome, cost)
+    }
+}
+
+/// cel-go evaluates both arguments of a binary call, unless it has compiled the second as a regex.
+fn stops_at_an_error(call: &Call) -> bool {
+    match (call.name.as_str(), call.arguments.as_slice()) {
+        ("matches" | "find" | "findAll", [_, pattern]) => pattern.constant().is_some(),
+        (_, arguments) => arguments.len() > 2,
     }
 }
 
