@@ -189,7 +189,7 @@ const FORMS: [(char, &[&str]); 10] = [
             "{}",
             "{'k': 'v'}",
             "object.spec.m",
-            "{#S: #S}",
+            "{string(#S): string(#S)}",
             "#M.transformMap(k, v, k + v)",
             "#M.transformMapEntry(k, v, {v: k})",
         ],
