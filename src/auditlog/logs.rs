@@ -115,7 +115,7 @@ impl Logs {
 
 fn not_a_log(input: &Input, why: &str) -> Problem {
     Problem::error(format!("`{}` {why}", input.name()))
-        .help("give the API server's audit log, as `audit.k8s.io/v1` events in JSON")
+        .help("give the API server's audit log: one `audit.k8s.io/v1` event or EventList a line, in JSON")
 }
 
 /// A gzip file that ends early has still given its lines. Anything else ends the run.

@@ -104,10 +104,14 @@ impl<'a> Builder<'a> {
         if cause.contains("recursion limit") {
             return too_deep().at(place);
         }
-        let line = self.source.text()[self.source.line_at(offset).1..].lines().next().unwrap_or_default();
+        let (above, rest) = self.source.text().split_at(self.source.line_at(offset).1);
+        let line = rest.lines().next().unwrap_or_default();
+        let has_hard_space = [line, above.lines().next_back().unwrap_or_default()].concat().contains('\u{a0}');
         let help = match line {
             _ if line.contains('\0') => "this looks like UTF-16 with no byte order mark: save it as UTF-8",
             _ if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs",
+            _ if line.starts_with("```") => "remove the Markdown fence around the text",
+            _ if has_hard_space => "this line or the one above holds a no-break space (U+00A0): type a plain space",
             _ if line.contains("{{") => TEMPLATE_HELP,
             _ => "check the indentation, brackets and quotes here; quote text that holds `: ` or starts with a symbol",
         };

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Cluster, Draft, NamedInRules, Operation, Request, Review, ServiceAccount, User};
+use super::{Cluster, Draft, NamedInRules, Operation, Request, Review, ServiceAccount, User, prepare};
 use crate::document::{Document, JsonExt, KeyPath, Origin, Problem, Problems, Result};
 
 /// What a plain manifest does not say of its request.
@@ -41,6 +41,7 @@ impl Requests {
         if document.kind() == Review::KIND {
             return self.of_review(Review::read(document)?, &document.origin, cluster, rules, warnings);
         }
+        prepare::kind_of(document)?;
         let Some(user) = &self.user else {
             let error = document.error(KeyPath::ROOT, "this is not an AdmissionReview, so it names no requester");
             return Err(error.help("say who sends it, with `--as USER`").into());

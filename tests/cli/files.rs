@@ -81,3 +81,15 @@ fn another_encoding_is_named() {
     let scratch = Scratch::new();
     dcs(&format!("values -f {}", scratch.write("latin.yaml", b"a: 1\nb: caf\xe9\n"))).refuses("latin.yaml:2:7");
 }
+
+#[test]
+fn what_came_along_with_pasted_text_is_named() {
+    let scratch = Scratch::new();
+    for (text, cause) in [
+        ("```yaml\na: 1\n```\n", "Markdown fence"),
+        ("a:\n  b:\u{a0}1\n  c: 2\n", "no-break space"),
+        ("[{\"kind\": \"AdmissionReview\"}]", "one document an item"),
+    ] {
+        dcs(&format!("eval {PRODUCTION} {}", scratch.write("pasted.yaml", text))).refuses(cause);
+    }
+}

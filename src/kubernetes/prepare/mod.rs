@@ -90,7 +90,10 @@ impl Draft<'_> {
         if sent != served.kind && self.operation != Operation::Delete {
             let (version, kind) = (served.kind.api_version(), &served.kind.kind);
             let message = format!("this request takes `{version} {kind}`, not `{} {}`", sent.api_version(), sent.kind);
-            return Err(self.manifest.error(["kind"], message).help("check the stored object and the subresource"));
+            return Err(self
+                .manifest
+                .error(["kind"], message)
+                .help("check the kind, and any stored object or subresource"));
         }
         Ok(served)
     }
@@ -125,11 +128,14 @@ impl Draft<'_> {
     }
 }
 
-fn kind_of(document: &Document) -> Result<GroupVersionKind, Problem> {
+pub(super) fn kind_of(document: &Document) -> Result<GroupVersionKind, Problem> {
     match (document.value.text_at(&["apiVersion"]), document.kind()) {
         ("", _) | (_, "") => Err(document
             .error(KeyPath::ROOT, "this is neither a Kubernetes object nor an AdmissionReview")
-            .help("give it `apiVersion` and `kind`")),
+            .help(match document.value {
+                Json::Array(_) => "give one document an item, as `jq -c '.[]'` does",
+                _ => "give it `apiVersion` and `kind`",
+            })),
         (api_version, kind) => Ok(GroupVersionKind::new(api_version, kind)),
     }
 }
