@@ -1,5 +1,6 @@
 //! The one path from a command's sources to a ready evaluator: values, render, parse back, state.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use crate::admission::{Outcome, Policies, Policy, Reason, Response};
@@ -84,7 +85,16 @@ impl Sources {
         if let (Some(rendered), Some(policies)) = (&rendered, &policies) {
             errors.keep(render::self_check(&rendered.plan, &rendered.documents, policies));
         }
-        let cluster = errors.keep(self.cluster(crds.unwrap_or_default(), rendered.as_ref(), warnings));
+        if !uses_values && self.namespace.is_some() {
+            let warning = Problem::warning("the namespace given is the release's, and does nothing without values");
+            warnings.push(warning.help("put an object's own in its `metadata.namespace`"));
+        }
+        let state = errors.keep(self.state.read(warnings)).unwrap_or_default();
+        warnings.extend(unasked_policy(&state, &documents));
+        let cluster = errors.keep(self.cluster(crds.unwrap_or_default(), state, rendered.as_ref(), warnings));
+        if let (Some(rendered), Some(cluster)) = (&rendered, &cluster) {
+            rendered.plan.warn_of_absent_fields(&rendered.layered, &cluster.kinds, warnings);
+        }
         errors.or(Inputs { rendered, policies: policies.unwrap_or_default(), cluster: cluster.unwrap_or_default() })
     }
 
@@ -137,13 +147,28 @@ impl Sources {
     }
 
     /// The rendered role is in the cluster too, so that a binding to it in the state takes effect.
-    fn cluster(&self, crds: Vec<Crd>, rendered: Option<&Rendered>, warnings: &mut Problems) -> Result<Cluster> {
+    fn cluster(
+        &self,
+        crds: Vec<Crd>,
+        state: Vec<Document>,
+        rendered: Option<&Rendered>,
+        warnings: &mut Problems,
+    ) -> Result<Cluster> {
         let role = rendered
             .iter()
             .flat_map(|rendered| &rendered.documents)
             .filter(|document| document.kind() == "ClusterRole" && self.state.is_given());
-        Cluster::new(crds, self.state.read(warnings)?.into_iter().chain(role.cloned()).collect(), warnings)
+        Cluster::new(crds, state.into_iter().chain(role.cloned()).collect(), warnings)
     }
+}
+
+/// A cluster would enforce a policy in its state; here only those under test are asked.
+fn unasked_policy(state: &[Document], tested: &[Document]) -> Option<Problem> {
+    let is_policy = |document: &&Document| document.kind() == "ValidatingAdmissionPolicy";
+    let tested: BTreeSet<_> = tested.iter().filter(is_policy).map(Document::name).collect();
+    let unasked = state.iter().filter(is_policy).find(|policy| !tested.contains(policy.name()))?;
+    let warning = Problem::warning(format!("policies in the state, such as `{}`, are not evaluated", unasked.name()));
+    Some(warning.at(unasked.origin.value(&["metadata", "name"].into())).help("give them with `--policy` too"))
 }
 
 /// How far a request got.
@@ -179,7 +204,7 @@ impl Inputs {
             _ if !self.policies.is_empty() => return Ok(()),
             Some(plan) if plan.values.enabled => "the values enforce no class and hold no guardrail",
             Some(_) => {
-                "give values with `gitopsEnforcement.enabled: true`, add `--set gitopsEnforcement.enabled=true`, or give `--policy`"
+                "give values with `gitopsEnforcement.enabled: true`, or add `--set gitopsEnforcement.enabled=true`"
             }
             None => "give the policies that the bindings name",
         };

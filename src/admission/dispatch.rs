@@ -154,6 +154,10 @@ impl<'c, 'p> Context<'c, 'p> {
             return Ok(());
         }
         let request = self.request;
+        if request.is_from_manifest && policy.reads_client {
+            let message = format!("`{}` reads who manages fields, and a plain manifest names no manager", policy.name);
+            self.assume(Problem::warning(message).help("give an AdmissionReview, or ask a real server"));
+        }
         let Some(other) = other_version else {
             return self
                 .apply_bindings(policy, Inputs::new([&request.object, &request.old_object], [&request.variable(); 2]));

@@ -32,6 +32,8 @@ pub(crate) struct Policy {
     pub(crate) bindings: Vec<Binding>,
     criteria: Criteria,
     ignores_errors: bool,
+    /// It selects `managedFields` or `fieldManager`, which hang on the client.
+    reads_client: bool,
     param_kind: Option<GroupVersionKind>,
     conditions: Vec<Expression>,
     variables: Vec<Expression>,

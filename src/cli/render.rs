@@ -13,6 +13,7 @@ use crate::inputs::{Rendered, Sources};
 use crate::kubernetes::KubeVersion;
 use crate::render::{self, Change, Folder};
 use crate::report::{counted, diff, json};
+use crate::values::ROOT_KEY;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -67,6 +68,9 @@ impl Args {
                 .map(|()| Exit::Done);
         };
         let folder = folder(rendered, self.format, sources.version)?;
+        if !sources.as_if_enabled && !self.check && !rendered.layered.is_given(&[ROOT_KEY, "enabled"].into()) {
+            refuse_removal(&folder, &root)?;
+        }
         console.check_warnings()?;
         if self.check { check(&folder, &root, console) } else { write(&folder, &root, console) }
     }
@@ -85,6 +89,17 @@ fn folder(rendered: &Rendered, format: Format, version: KubeVersion) -> Result<F
     let mut versions = (KubeVersion::OLDEST.minor..version.minor).map(|minor| KubeVersion { minor });
     let oldest = versions.find(|older| Policies::load(&rendered.documents, *older, &mut Problems::default()).is_ok());
     render::chart(&rendered.plan, &rendered.manifests, &rendered.layered, oldest.unwrap_or(version))
+}
+
+/// Enforcement is off by default, so a forgotten `-f` would take it out of Git.
+fn refuse_removal(folder: &Folder, root: &Path) -> Result<()> {
+    if folder.changes(root)?.iter().all(|change| change.after.is_some()) {
+        return Ok(());
+    }
+    let message = format!("this would remove the policy from `{}`, and no values say to", root.display());
+    Err(Problem::error(message)
+        .help(format!("give your values with `-f`, or set `{ROOT_KEY}.enabled` to `false`"))
+        .into())
 }
 
 fn check(folder: &Folder, root: &Path, console: &mut Console) -> Result<Exit> {

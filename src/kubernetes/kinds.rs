@@ -229,6 +229,14 @@ impl Kinds {
         (!own.is_empty()).then(|| others.collect())
     }
 
+    /// For a kind with no CRD: the group, a slip away from its own, that does have it.
+    pub(super) fn near_miss(&self, served: &Served) -> Option<&str> {
+        let GroupVersionKind { group, kind, .. } = &served.kind;
+        let known = matches!(served.definition, Definition::Unknown).then(|| self.custom.plurals.keys())?;
+        let is_near = |other: &&str| other.len().abs_diff(group.len()) <= 2 && strsim::levenshtein(other, group) <= 2;
+        known.filter(|(_, own)| own == kind).map(|(other, _)| other.as_str()).filter(is_near).min()
+    }
+
     pub(crate) fn kinds_in(&self, group: &str) -> Vec<&str> {
         let known = self.custom.plurals.keys().chain(BUILT_IN.plurals.keys());
         let mut kinds: Vec<_> = known.filter(|(own, _)| own == group).map(|(_, kind)| kind.as_str()).collect();

@@ -78,6 +78,8 @@ pub(crate) struct Request {
     pub(crate) old_object: Body,
     pub(crate) dry_run: bool,
     pub(crate) options: Json,
+    /// So no client has named itself in `managedFields` or in the options.
+    pub(crate) is_from_manifest: bool,
     /// Stands in for the cluster's own Namespace.
     pub(crate) namespace_object: Option<Body>,
 }

@@ -82,6 +82,7 @@ impl Review {
             None => resource_of(&kind).map_err(|problem| problem.at(origin.value(&["request"].into())))?,
         };
         Ok(Request {
+            is_from_manifest: false,
             uid: stated.uid.unwrap_or_default(),
             subresource: stated.sub_resource.unwrap_or_default(),
             // The delete of a collection has no name.

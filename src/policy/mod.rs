@@ -1,6 +1,7 @@
 //! Values and CRDs in; out, what is protected and who may write it. The templates turn a [`Plan`] into manifests.
 
 mod classes;
+mod fit;
 mod guardrail;
 mod hybrid;
 mod paths;
@@ -96,7 +97,7 @@ impl Plan {
         plan.definitions = (plan.values.protect_definitions && has_crds).then(|| plan.header("definitions"));
         plan.guardrails =
             plan.values.guardrails.iter().map(|(name, given)| guardrail::Guardrail::new(&plan, name, given)).collect();
-        if plan.gates.is_empty() && plan.guardrails.is_empty() {
+        if plan.gates.is_empty() && plan.guardrails.is_empty() && errors.is_empty() {
             let warning = Problem::warning("enforcement is on and protects nothing");
             warnings.push(warning.help("take a class out of `direct-write` mode, or add a guardrail"));
         }

@@ -52,7 +52,7 @@ pub(super) fn check(context: &Context<'_>, installed: &[Json]) -> Asked<Finding>
     Ok(Finding::new(
         Status::Fail,
         "what is installed differs from the render",
-        "render again and apply it; `kubectl diff -f -` shows the change",
+        "render again and apply it, and delete what is no longer rendered; `kubectl diff -f -` shows the change",
     )
     .with(drifts))
 }

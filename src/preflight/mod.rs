@@ -16,10 +16,11 @@ use serde::Serialize;
 pub(crate) use api::Connection;
 use api::{Api, Asked, Obstacle};
 
-use crate::document::{JsonExt, Problem, Problems, Result};
+use crate::document::{Json, JsonExt, Problem, Problems, Result};
 use crate::inputs::{Inputs, Rendered, Sources};
 use crate::kubernetes::{KubeVersion, User};
 use crate::policy::Plan;
+use crate::values::Action;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -140,13 +141,16 @@ pub(crate) fn run(
         plan: &rendered.plan,
         objects: objects::census(&api, &inputs, &rendered.plan),
     };
+    let installed = drift::installed(&context);
+    let is_enforced =
+        context.plan.values.action == Action::Deny && installed.as_ref().is_ok_and(|found| !found.is_empty());
     if context.plan.class_gates().next().is_some() {
         report.add("crds", live_crds.map(|live| crds::check(context.plan, &live, has_own_crds)))?;
         report.add("reconciler-account", reconciler::account(&context))?;
         report.add("reconciler-controller", reconciler::controller(&context))?;
         report.add("reconciler-rbac", reconciler::rbac(&context))?;
         report.add("real-writer", writers::real_writer(&context))?;
-        report.add("field-managers", context.objects().map(writers::field_managers))?;
+        report.add("field-managers", context.objects().map(|census| writers::field_managers(census, is_enforced)))?;
         report.add("break-glass-role", break_glass::role(&context))?;
         report.add("break-glass-binding", break_glass::binding(&context))?;
         report.add("operators", operators::present(&context))?;
@@ -155,12 +159,16 @@ pub(crate) fn run(
     if !context.plan.guardrails.is_empty() {
         report.add("guardrails", context.objects().map(objects::offenders))?;
     }
-    after(&context, stranger, &mut report)?;
+    after(&context, installed, stranger, &mut report)?;
     Ok(report)
 }
 
-fn after(context: &Context<'_>, stranger: Option<&User>, report: &mut Report) -> Result<(), Problem> {
-    let installed = drift::installed(context);
+fn after(
+    context: &Context<'_>,
+    installed: Asked<Vec<Json>>,
+    stranger: Option<&User>,
+    report: &mut Report,
+) -> Result<(), Problem> {
     if installed.as_ref().is_ok_and(Vec::is_empty) {
         let absent = Finding::new(
             Status::Warn,
@@ -215,7 +223,7 @@ fn server(api: &Api, version: &mut KubeVersion) -> Asked<Finding> {
 }
 
 /// `namespace/name`, or the name alone.
-fn name_of(object: &crate::document::Json) -> String {
+fn name_of(object: &Json) -> String {
     format!("{}/{}", object.text_at(&["metadata", "namespace"]), object.text_at(&["metadata", "name"]))
         .trim_start_matches('/')
         .to_owned()

@@ -168,11 +168,15 @@ fn argo_writers(context: &Context<'_>) -> Asked<Vec<Writer>> {
     Ok(writers)
 }
 
-pub(super) fn field_managers(census: &Census) -> Finding {
+/// Once the policy denies, another manager is history or was admitted, and no longer someone about to be locked out.
+pub(super) fn field_managers(census: &Census, is_enforced: bool) -> Finding {
     let others = census.managers.iter().filter(|(manager, _)| !ENGINE_MANAGERS.contains(&manager.as_str()));
     let others: Vec<_> = others.map(|(manager, count)| format!("{manager}: {count}")).collect();
     if others.is_empty() {
         return Finding::pass("only the reconciler manages fields of protected objects");
+    }
+    if is_enforced {
+        return Finding::pass("the policy is in force; others have managed fields, on this many objects").with(others);
     }
     let mend = "a manager's name is not an account: `dcs-gitops replay` says who would be refused";
     Finding::new(Status::Warn, "others manage fields too, on this many protected objects", mend).with(others)

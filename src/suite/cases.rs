@@ -1,8 +1,9 @@
 //! From a case to its requests.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::format::{Case, NameOrRequester, Patch, PathOrInline, Requester, Suite, existing};
+use crate::admission::{Policy, Role};
 use crate::document::{self, Document, Json, KeyPath, Origin, Problem, Problems, Result, did_you_mean};
 use crate::inputs::Inputs;
 use crate::kubernetes::{Draft, Operation, Request, ServiceAccount, User};
@@ -38,6 +39,7 @@ impl<'s> Reader<'s> {
             let error = self.document.error(path.key("policy"), format!("there is no policy `{unknown}`"));
             return Err(error.help(did_you_mean(unknown, &names)).into());
         }
+        self.check_annotations(case, path, inputs)?;
         let requesters = case.requesters.entries(&path.key("as"));
         if requesters.is_empty() {
             return Err(self
@@ -61,6 +63,18 @@ impl<'s> Reader<'s> {
             Ok((name, draft.prepare(&inputs.cluster, &inputs.policies, warnings)?))
         };
         requesters.into_iter().map(request).collect()
+    }
+
+    /// A misspelt key is always absent, so expecting that would prove nothing.
+    fn check_annotations(&self, case: &Case, path: &KeyPath, inputs: &Inputs) -> Result<(), Problem> {
+        let declared =
+            || inputs.policies.iter().flat_map(Policy::expressions).filter(|one| one.role == Role::Annotation);
+        let is_declared = |key: &str| declared().any(|one| key.rsplit('/').next() == Some(&one.name));
+        let Some(key) = case.audit_annotations.keys().find(|key| !is_declared(key)) else { return Ok(()) };
+        let known: BTreeSet<_> = declared().map(|one| one.name.as_str()).collect();
+        let error =
+            self.document.error(path.key("auditAnnotations").key(key), format!("no policy has the annotation `{key}`"));
+        Err(error.help(did_you_mean(key, &Vec::from_iter(known))))
     }
 
     /// The manifest, and the stored object if there is one.

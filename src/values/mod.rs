@@ -29,7 +29,14 @@ impl Layered {
         let mut errors = Problems::default();
         for fault in &faults {
             let place = if fault.is_in_key { self.key_place(&fault.path) } else { self.place(&fault.path) };
-            errors.push(Problem::error(&fault.message).at(place).help(&fault.help));
+            let is_in_set =
+                place.as_ref().is_some_and(|place| matches!(place.source().name(), "--set" | "--set-string"));
+            let help = if is_in_set && fault.message.contains("must be a list") {
+                "in `--set`, a list is written `{a,b}`"
+            } else {
+                &fault.help
+            };
+            errors.push(Problem::error(&fault.message).at(place).help(help));
         }
         let mended = faults.into_iter().map(|fault| fault.path).collect();
         rules::Rules { layered: self, version, mended, errors: &mut errors, warnings }.check(&values);

@@ -138,6 +138,9 @@ fn an_assumption_about_the_cluster_is_a_warning_and_under_strict_an_error() {
     eval("").exits(0).says("taken to have no label");
     eval("--strict").refuses("taken to have no label");
     eval("--state fixtures/state/namespaces.yaml").exits(1).says("taken not to exist");
+    let pods = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}});
+    with_policy(&pods, "!has(object.metadata.managedFields)", &[], &pod, "--strict").refuses("names no manager");
 }
 
 #[test]

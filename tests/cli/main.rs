@@ -12,6 +12,7 @@ mod logs;
 mod matrix;
 mod property;
 mod reports;
+mod slips;
 mod snapshots;
 mod suites;
 #[path = "../support/mod.rs"]

@@ -81,6 +81,8 @@ fn a_case_does_not_pass_for_the_wrong_reason() {
     run_case(values, &format!("as: alice, {recipe}, expect: denied, policy: cloud-native-dcs-enginering"))
         .refuses("did you mean");
     run_case(values, &format!("as: alice, {recipe}, expects: denied")).refuses("did you mean `expect`");
+    run_case(values, &format!("as: alice, {recipe}, expect: denied, auditAnnotations: {{bypas: ''}}"))
+        .refuses("did you mean `bypass`");
     run_case(values, &format!("as: [], {recipe}, expect: denied")).refuses("no requester");
     run_case(&format!("{values}\nrequesters: {{flux: {{user: a}}}}"), &format!("as: flx, {recipe}, expect: denied"))
         .refuses("did you mean `flux`");

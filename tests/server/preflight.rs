@@ -210,6 +210,8 @@ fn the_installed_policy_is_proved_and_never_for_the_wrong_reason() {
     expect(&server, &as_alice, "deny-path", "pass", "refused by the policy cloud-native-dcs-engineering");
     expect(&server, &format!("{PRODUCTION} --as alice"), "deny-path", "could-not-check", "this proves nothing");
     expect(&server, PRODUCTION, "deny-path", "could-not-check", "--as USER");
+    server.kubectl("-n plant label masterrecipe saline by=hand");
+    expect(&server, PRODUCTION, "field-managers", "pass", "kubectl-label: 1");
 
     let rule = json!({"apiGroups": ["recipe.dcs.io"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]});
     let freeze = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]});

@@ -17,27 +17,36 @@ fn the_tables_are_what_the_server_says() {
     }
 }
 
-/// Without what the server picks by chance or by the clock.
-fn comparable(mut object: Value) -> Value {
+/// Without what the server picks by the clock, and the phase that its answer gives a claim after admission.
+fn settled(mut object: Value) -> Value {
     let uid = object["metadata"]["uid"].as_str().unwrap().to_owned();
     object["metadata"]
         .as_object_mut()
         .unwrap()
         .retain(|key, _| !["managedFields", "creationTimestamp", "resourceVersion"].contains(&key.as_str()));
-    let ports = object.pointer_mut("/spec/ports").and_then(Value::as_array_mut).into_iter().flatten();
-    ports.filter_map(|port| port.get_mut("nodePort")).for_each(|number| *number = json!("allocated"));
+    if object["kind"] == "PersistentVolumeClaim" {
+        object["status"] = json!({});
+    }
     object.pointer_mut("/status/lastPhaseTransitionTime").into_iter().for_each(|time| *time = json!("now"));
     serde_json::from_str(&object.to_string().replace(&uid, "uid")).unwrap()
 }
 
-#[test]
-fn a_manifest_is_prepared_as_the_server_prepares_it() {
-    let (server, manifests) = (Server::start(&[]), "fixtures/cel/manifests.yaml");
-    let live = server.kubectl(&format!("create --dry-run=server --validate=false -f {manifests} -o json")).out;
-    let live: Vec<Value> = serde_json::Deserializer::from_str(&live).into_iter().map(Result::unwrap).collect();
-    let ours = dcs(&format!("eval -f values/production.yaml --as alice -o json --show-request {manifests}"))
-        .exits(0)
-        .json_lines();
+/// Nor the ports that it picks by chance.
+fn settled_when_new(mut object: Value) -> Value {
+    for pointer in ["/spec/ports/0/nodePort", "/spec/healthCheckNodePort"] {
+        object.pointer_mut(pointer).into_iter().for_each(|number| *number = json!("allocated"));
+    }
+    settled(object)
+}
+
+fn objects(text: &str) -> Vec<Value> {
+    serde_json::Deserializer::from_str(text).into_iter().map(Result::unwrap).collect()
+}
+
+/// `live` is what kubectl printed; `flags` give `eval` the same manifests.
+fn assert_prepared_alike(live: &str, flags: &str, comparable: fn(Value) -> Value) {
+    let ours = dcs(&format!("eval -f values/production.yaml --as alice -o json --show-request {flags}"));
+    let (ours, live) = (ours.exits(0).json_lines(), objects(live));
     assert_eq!(ours.len(), live.len());
     let difference = |(ours, live): (Value, Value)| {
         let (ours, live) = (comparable(ours["request"]["object"].clone()), comparable(live));
@@ -46,6 +55,22 @@ fn a_manifest_is_prepared_as_the_server_prepares_it() {
     };
     let differing: Vec<_> = ours.into_iter().zip(live).filter_map(difference).collect();
     assert!(differing.is_empty(), "{}", differing.join("\n"));
+}
+
+#[test]
+fn a_manifest_is_prepared_as_the_server_prepares_it() {
+    let (server, manifests) = (Server::start(&[]), "fixtures/cel/manifests.yaml");
+    let live = server.kubectl(&format!("create --dry-run=server --validate=false -f {manifests} -o json")).out;
+    assert_prepared_alike(&live, manifests, settled_when_new);
+
+    let pairs = read("fixtures/cel/updates.yaml");
+    let [first, second] = [0, 1].map(|side| {
+        let documents: Vec<_> = pairs.split("---\n").skip(side).step_by(2).collect();
+        server.scratch.write(&format!("{side}.yaml"), format!("---\n{}", documents.join("---\n")))
+    });
+    let stored = server.scratch.write("stored.json", server.kubectl(&format!("create -f {first} -o json")).out);
+    let live = server.kubectl(&format!("replace --dry-run=server -f {second} -o json")).out;
+    assert_prepared_alike(&live, &format!("--old {stored} {second}"), settled);
 }
 
 #[test]

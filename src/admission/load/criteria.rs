@@ -6,10 +6,36 @@ use k8s_openapi::api::admissionregistration::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::Reader;
+use crate::admission::Policy;
 use crate::admission::matching::{Criteria, Rule};
 use crate::cel::names;
-use crate::document::KeyPath;
-use crate::kubernetes::Selector;
+use crate::document::{KeyPath, Problem, nearest};
+use crate::kubernetes::{GroupResource, Kinds, Selector};
+
+/// The server stores a rule on a built-in resource that does not exist, and it never matches.
+pub(super) fn absent_resources(policy: &Policy) -> Vec<Problem> {
+    let mut warnings = Vec::new();
+    for (index, rule) in policy.criteria.rules.iter().enumerate() {
+        // A custom group always has a dot.
+        let may_exist = |resource: &String, group: &String| {
+            let name = GroupResource { group: group.clone(), resource: resource.clone() };
+            group.contains(['.', '*']) || resource == "*" || !Kinds::default().of_resource(&name).is_empty()
+        };
+        for (resource, _) in
+            rule.resources.iter().filter(|(one, _)| !rule.groups.iter().any(|group| may_exist(one, group)))
+        {
+            let known = Kinds::built_in_names();
+            let near = nearest(resource, known.iter().map(String::as_str));
+            let path = KeyPath::from(["spec", "matchConstraints", "resourceRules"]).index(index).key("resources");
+            let warning =
+                Problem::warning(format!("the rule's groups have no resource `{resource}`, so it never matches"));
+            let help =
+                near.map_or("check the group and the plural".to_owned(), |near| format!("did you mean `{near}`?"));
+            warnings.push(warning.at(policy.origin.value(&path)).help(help));
+        }
+    }
+    warnings
+}
 
 impl Reader<'_> {
     pub(super) fn criteria(&mut self, path: &KeyPath, given: Option<&api::MatchResources>) -> Criteria {

@@ -63,6 +63,7 @@ impl Policies {
             warnings
                 .push(warning.at(policy.origin.value(&["metadata", "name"].into())).help(format!("add a {BINDING}")));
         }
+        warnings.extend(policies.values().flat_map(criteria::absent_resources));
         Ok(Self(policies.into_values().collect()))
     }
 }

@@ -32,7 +32,8 @@ impl Reader<'_> {
         scope.has_params = spec.param_kind.is_some();
         scope.variables = spec.variables.as_ref().map(|_| Vec::new());
         let validations = spec.validations.unwrap_or_default();
-        Some(Policy {
+        let mut policy = Policy {
+            reads_client: false,
             origin: self.document.origin.clone(),
             bindings: Vec::new(),
             criteria: self.criteria(&in_spec("matchConstraints"), constraints),
@@ -48,7 +49,12 @@ impl Reader<'_> {
                 .collect(),
             annotations: self.annotations(&name, &spec.audit_annotations.unwrap_or_default(), &scope),
             name,
-        })
+        };
+        let selections = [".managedFields", ".?managedFields", ".fieldManager", ".?fieldManager"];
+        let reads_client =
+            policy.expressions().any(|one| selections.iter().any(|text| one.program.source().contains(text)));
+        policy.reads_client = reads_client;
+        Some(policy)
     }
 
     fn expression(&mut self, role: Role, name: &str, path: KeyPath, source: &str, scope: &Scope) -> Option<Expression> {

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
-use super::{fill, items_mut, pods};
+use super::{fill, pods, services};
 use crate::document::{Json, JsonExt};
 use crate::kubernetes::NAMESPACE_NAME_LABEL;
 
@@ -23,7 +23,7 @@ pub(super) fn finish(type_name: &str, value: &mut Json) {
         "core.v1.ResourceRequirements" => return pods::round_resources(value),
         "core.v1.PodSpec" => return pods::default_spec(value),
         "core.v1.Pod" => return pods::default_pod(value),
-        "core.v1.ServiceSpec" => return service(value),
+        "core.v1.ServiceSpec" => return services::default_spec(value),
         "core.v1.Secret" => return secret(value),
         "core.v1.ReplicationController" => {
             let labels = value.at(&["spec", "template", "metadata", "labels"]);
@@ -52,6 +52,33 @@ pub(super) fn finish(type_name: &str, value: &mut Json) {
             json!({"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"}})
         }
         "batch.v1.Job" => job(value),
+        "core.v1.TypedLocalObjectReference" | "core.v1.TypedObjectReference" => {
+            value.map_at(&[]).entry("apiGroup").or_insert(Json::Null);
+            return;
+        }
+        "core.v1.LimitRangeItem" if text("type") == "Container" => {
+            [("default", "max"), ("defaultRequest", "default"), ("defaultRequest", "min")]
+                .into_iter()
+                .for_each(|(to, from)| fill(value, json!({to: value.at(&[from])})));
+            return;
+        }
+        "autoscaling.v2.HorizontalPodAutoscalerSpec" => {
+            let cpu = json!({"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}});
+            json!({"metrics": [{"type": "Resource", "resource": cpu}]})
+        }
+        "autoscaling.v2.HorizontalPodAutoscalerBehavior" => {
+            let step = |unit, value| json!({"type": unit, "value": value, "periodSeconds": 15});
+            json!({
+                "scaleUp": {"selectPolicy": "Max", "stabilizationWindowSeconds": 0, "policies": [step("Pods", 4), step("Percent", 100)]},
+                "scaleDown": {"selectPolicy": "Max", "policies": [step("Percent", 100)]},
+            })
+        }
+        "admissionregistration.v1.ValidatingWebhook" | "admissionregistration.v1.MutatingWebhook" => json!({
+            "failurePolicy": "Fail", "matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}, "timeoutSeconds": 10,
+            "reinvocationPolicy": type_name.contains("Mutating").then_some("Never"),
+        }),
+        "admissionregistration.v1.RuleWithOperations" => json!({"scope": "*"}),
+        "admissionregistration.v1.ServiceReference" => json!({"port": 443}),
         "networking.v1.NetworkPolicySpec" => {
             json!({"policyTypes": if value.get("egress").is_some() { &["Ingress", "Egress"][..] } else { &["Ingress"] }})
         }
@@ -80,27 +107,6 @@ fn job(job: &Json) -> Json {
             "podReplacementPolicy": if has("podFailurePolicy") { "Failed" } else { "TerminatingOrFailed" },
         },
     })
-}
-
-fn service(spec: &mut Json) {
-    for port in items_mut(spec, "/ports") {
-        if [Json::Null, json!(0), json!("")].contains(port.at(&["targetPort"])) {
-            let number = port.at(&["port"]).clone();
-            port.map_at(&[]).insert("targetPort".to_owned(), number);
-        }
-    }
-    let kind = spec.text_at(&["type"]);
-    let is_external =
-        matches!(kind, "NodePort" | "LoadBalancer") || kind == "ClusterIP" && spec.get("externalIPs").is_some();
-    let is_sticky = spec.text_at(&["sessionAffinity"]) == "ClientIP";
-    let defaults = json!({
-        "externalTrafficPolicy": is_external.then_some("Cluster"),
-        "internalTrafficPolicy": (kind != "ExternalName").then_some("Cluster"),
-        "allocateLoadBalancerNodePorts": (kind == "LoadBalancer").then_some(true),
-        "sessionAffinityConfig": is_sticky.then(|| json!({"clientIP": {"timeoutSeconds": 10800}})),
-    });
-    fill(spec, defaults);
-    spec.map_at(&[]).retain(|key, _| is_sticky || key != "sessionAffinityConfig");
 }
 
 fn secret(secret: &mut Json) {

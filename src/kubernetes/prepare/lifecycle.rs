@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{defaults, fill, items_mut, pods};
+use super::{defaults, fill, pods, services};
 use crate::document::{Json, JsonExt, KeyPath};
 use crate::kubernetes::kinds::Definition;
 use crate::kubernetes::{Cluster, NAMESPACE_NAME_LABEL, Served, fields};
@@ -11,8 +11,6 @@ use crate::kubernetes::{Cluster, NAMESPACE_NAME_LABEL, Served, fields};
 pub(super) const UID: &str = "00000000-0000-4000-8000-000000000000";
 const CREATED: &str = "2025-01-01T00:00:00Z";
 const NAME_SUFFIX: &str = "xxxxx";
-const CLUSTER_IP: &str = "10.96.0.0";
-const FIRST_NODE_PORT: usize = 30000;
 
 /// The built-in kinds that count generations.
 const GENERATIONAL: &[&str] = &[
@@ -70,6 +68,14 @@ pub(super) fn on_create(object: &mut Json, typed: &Json, served: &Served, cluste
     fill(object, json!({"metadata": {"name": (!prefix.is_empty()).then_some(name)}}));
     reset_status(object, served);
     complete(object, served, cluster);
+    if served.built_in_kind() == "Node" {
+        let (mut taints, not_ready) = (
+            object.items_at(&["spec", "taints"]).to_vec(),
+            json!({"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}),
+        );
+        taints.extend((!taints.contains(&not_ready)).then_some(not_ready));
+        object.map_at(&["spec"]).insert("taints".to_owned(), taints.into());
+    }
     // A Job that takes its labels from its template shares the very map, and so gets the generated ones too.
     let has_labels = |object: &Json| object.at(&["metadata", "labels"]).as_object().is_some_and(|map| !map.is_empty());
     if served.built_in_kind() == "Job" && !has_labels(typed) && has_labels(object) {
@@ -127,13 +133,17 @@ fn complete(object: &mut Json, served: &Served, cluster: &Cluster) {
             pods::admit(object, cluster);
             pods::copy_app_armor_annotations(object);
         }
-        "Service" => allocate_service(object),
+        "Service" => object.get_mut("spec").into_iter().for_each(services::allocate),
         "Namespace" => complete_namespace(object),
         "Job" if object.at(&["spec", "manualSelector"]) != true => select_job_pods(object),
         "DaemonSet" => {
             fill(object, json!({"metadata": {"annotations": {"deprecated.daemonset.template.generation": "1"}}}))
         }
-        "PersistentVolumeClaim" => fill(object, json!({"metadata": {"finalizers": ["kubernetes.io/pvc-protection"]}})),
+        "PersistentVolumeClaim" => {
+            let (source, reference) = (object.at(&["spec", "dataSource"]), object.at(&["spec", "dataSourceRef"]));
+            let spec = json!({"dataSourceRef": source, "dataSource": reference});
+            fill(object, json!({"metadata": {"finalizers": ["kubernetes.io/pvc-protection"]}, "spec": spec}));
+        }
         "PersistentVolume" => fill(object, json!({"metadata": {"finalizers": ["kubernetes.io/pv-protection"]}})),
         _ => {}
     }
@@ -165,27 +175,6 @@ fn select_job_pods(job: &mut Json) {
     });
     let selector = json!({"matchLabels": {"batch.kubernetes.io/controller-uid": UID}});
     fill(job, json!({"spec": {"selector": selector, "template": {"metadata": {"labels": labels}}}}));
-}
-
-fn allocate_service(service: &mut Json) {
-    let spec = service.at(&["spec"]);
-    let kind = spec.text_at(&["type"]);
-    if kind == "ExternalName" {
-        return;
-    }
-    let has_node_ports = kind == "NodePort" || spec.at(&["allocateLoadBalancerNodePorts"]) == true;
-    let address = spec.get("clusterIP").cloned().unwrap_or(CLUSTER_IP.into());
-    let (families, policy) = match address == "None" && spec.get("selector").is_none() {
-        true => (&["IPv4", "IPv6"][..], "RequireDualStack"),
-        false => (&["IPv4"][..], "SingleStack"),
-    };
-    fill(
-        service,
-        json!({"spec": {"clusterIP": address, "clusterIPs": [address], "ipFamilies": families, "ipFamilyPolicy": policy}}),
-    );
-    for (index, port) in items_mut(service, "/spec/ports").iter_mut().enumerate().filter(|_| has_node_ports) {
-        fill(port, json!({"nodePort": FIRST_NODE_PORT + index}));
-    }
 }
 
 /// Sets the field under `keys` to what `from` has there, or removes it.
@@ -229,9 +218,6 @@ fn only_change(object: &mut Json, stored: &Json, parents: &[&str], key: &str) {
 fn keep_assigned(object: &mut Json, stored: &Json, kind: &str) {
     let kept: &[&str] = match kind {
         "Pod" => &["priority", "preemptionPolicy"],
-        "Service" if object.text_at(&["spec", "type"]) != "ExternalName" => {
-            &["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"]
-        }
         "Namespace" => &["finalizers"],
         "Job" => &["selector"],
         _ => &[],
@@ -242,7 +228,9 @@ fn keep_assigned(object: &mut Json, stored: &Json, kind: &str) {
             pods::tolerate_node_failure(object);
             fill(object, json!({"status": {"qosClass": stored.at(&["status", "qosClass"])}}));
         }
-        "Service" => allocate_service(object),
+        "Service" => {
+            object.get_mut("spec").into_iter().for_each(|spec| services::reallocate(spec, stored.at(&["spec"])))
+        }
         "DaemonSet" => {
             let key = "deprecated.daemonset.template.generation";
             let has_changed = object.at(&["spec", "template"]) != stored.at(&["spec", "template"]);

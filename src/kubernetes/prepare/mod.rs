@@ -7,6 +7,7 @@ mod mutators;
 mod plural;
 mod pods;
 mod scale;
+mod services;
 
 pub(super) use lifecycle::complete_namespace;
 pub(super) use mutators::Mutator;
@@ -39,6 +40,11 @@ impl Draft<'_> {
         let target = self.old.unwrap_or(self.manifest);
         let parent =
             cluster.resolve(&kind_of(target)?, rules).map_err(|why| why.at(target.origin.value(&["kind"].into())))?;
+        if let Some(meant) = cluster.kinds.near_miss(&parent) {
+            let message = format!("no given CRD has the kind `{}` in `{}`", parent.kind.kind, parent.kind.group);
+            let warning = Problem::warning(message).at(target.origin.value(&["apiVersion"].into()));
+            warnings.push_once(warning.help(format!("did you mean `{meant}`?")));
+        }
         let served = self.endpoint(cluster, &parent)?;
         let (object, old_object) = match (self.operation, self.old) {
             (Operation::Delete, _) => (Json::Null, stored(target, &parent, warnings)?),
@@ -63,6 +69,7 @@ impl Draft<'_> {
             operation: self.operation,
             user: self.user.clone(),
             options: self.operation.plain_options(),
+            is_from_manifest: true,
             ..Request::default()
         };
         (request.object, request.old_object) = (object.into(), old_object.into());
@@ -147,19 +154,26 @@ pub(super) fn stored(document: &Document, served: &Served, warnings: &mut Proble
     Ok(object)
 }
 
+impl Served {
+    /// Prunes and defaults `object` by its schema.
+    pub(crate) fn decode(&self, object: &mut Json) -> Vec<fields::Misfit> {
+        match &self.definition {
+            Definition::BuiltIn(type_name) => fields::decode(object, type_name, &KeyPath::ROOT, defaults::finish),
+            Definition::Custom(crd) => custom::decode(object, crd.version(&self.resource.version)),
+            Definition::Unknown => custom::decode(object, &Json::Null),
+        }
+    }
+}
+
 /// Pruned, defaulted and placed in its namespace.
 fn decoded(document: &Document, served: &Served, warnings: &mut Problems) -> Result<Json> {
     let mut object = document.value.clone();
     whole_floats_to_integers(&mut object);
-    let misfits = match &served.definition {
-        Definition::BuiltIn(type_name) => fields::decode(&mut object, type_name, &KeyPath::ROOT, defaults::finish),
-        Definition::Custom(crd) => custom::decode(&mut object, crd.version(&served.resource.version)),
-        Definition::Unknown => custom::decode(&mut object, &Json::Null),
-    };
     let mut errors = Problems::default();
-    for misfit in misfits {
+    for misfit in served.decode(&mut object) {
         if misfit.is_unknown {
-            let message = format!("{}: the server drops it before any policy looks", misfit.message);
+            let message =
+                format!("{}: the server drops it or, as kubectl asks by default, refuses the object", misfit.message);
             warnings.push_once(Problem::warning(message).at(document.origin.key(&misfit.path)).help(misfit.help));
         } else {
             errors.push(document.error(&misfit.path, misfit.message).help(misfit.help));

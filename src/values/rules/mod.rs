@@ -4,7 +4,7 @@ mod guardrails;
 
 use super::{Engine, FailurePolicy, FieldPath, Layered, Mode, ROOT_KEY, Segment, Values};
 use crate::cel::names;
-use crate::document::{JsonExt, KeyPath, Problem, Problems, nearest};
+use crate::document::{Json, JsonExt, KeyPath, Problem, Problems, nearest};
 use crate::kubernetes::{GroupResource, Kinds, KubeVersion, ServiceAccount};
 
 const FLUX_NAMESPACE: &str = "flux-system";
@@ -35,6 +35,7 @@ impl Rules<'_> {
     pub(super) fn check(&mut self, values: &Values) {
         let root = KeyPath::from([ROOT_KEY]);
         self.root_key(&root);
+        self.strays(values);
         self.reconciler(&root.key("reconciler"), values);
         self.each(
             &root.key("operators").key("serviceAccounts"),
@@ -98,6 +99,25 @@ impl Rules<'_> {
                 None => "give your values file with `-f`".to_owned(),
             };
             self.warn(root, format!("no values set `{ROOT_KEY}`, so enforcement is off"), help);
+        }
+    }
+
+    /// A key of ours that has slipped to the top level. The parent chart may well have an `enabled` of its own.
+    fn strays(&mut self, values: &Values) {
+        let given = self.layered.merged.as_object().into_iter().flatten();
+        for (key, value) in given.filter(|(key, _)| values.enabled && *key != "enabled") {
+            let looks_like_ours = match (self.layered.merged.at(&[ROOT_KEY, key]), value) {
+                (Json::Object(own), Json::Object(given)) => {
+                    !given.is_empty() && (key == "guardrails" || given.keys().all(|inner| own.contains_key(inner)))
+                }
+                (own, given) => !own.is_null() && own.described() == given.described(),
+            };
+            if looks_like_ours {
+                let warning =
+                    Problem::warning(format!("`{key}` stands outside `{ROOT_KEY}`, so it has no effect here"));
+                let place = self.layered.key_place(&KeyPath::ROOT.key(key));
+                self.warnings.push(warning.at(place).help("indent it, unless it belongs to the product's chart"));
+            }
         }
     }
 
