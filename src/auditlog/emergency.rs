@@ -32,11 +32,13 @@ pub(super) struct Pending(Vec<(KeyPath, Json)>);
 
 impl Pending {
     pub(super) fn new(write: &Write, request: &Request) -> Self {
-        let sent = write.request_body.as_ref().map(Raw::parse).filter(|sent| sent.is_object() && write.verb == "patch");
+        let sent = write.request_body.as_ref().map(Raw::parse).filter(Json::is_object);
         let (before, after) = match (&request.old_object, &request.object, &sent) {
+            // What was sent, since Git need not name what the server defaults.
+            (_, _, Some(manifest)) if write.operation == Operation::Create => (&Json::Null, manifest),
             _ if write.operation != Operation::Update => return Self(Vec::new()),
             (old, new, _) if old.unseen.is_none() && new.unseen.is_none() => (&old.json, &new.json),
-            (_, _, Some(patch)) => (&Json::Null, patch),
+            (_, _, Some(patch)) if write.verb == "patch" => (&Json::Null, patch),
             _ => return Self(Vec::new()),
         };
         let is_content = |path: &KeyPath| {
@@ -49,12 +51,7 @@ impl Pending {
             .into_iter()
             .filter(is_content)
             .filter(|path| !path.to_string().contains("last-applied-configuration"));
-        Self(
-            changed
-                .map(|path| (path.find(after).cloned().unwrap_or_default(), path))
-                .map(|(value, path)| (path, value))
-                .collect(),
-        )
+        Self(changed.map(|path| (path.clone(), path.find(after).cloned().unwrap_or_default())).collect())
     }
 
     pub(super) fn outstanding(&self) -> Emergency {
@@ -67,9 +64,12 @@ impl Pending {
             !self.0.is_empty() && write.operation == Operation::Update && request.object.unseen.is_none();
         let applied = write.request_body.as_ref().map(Raw::parse).unwrap_or_default();
         self.0.retain(|(path, value)| {
-            fields_compared && path.find(&request.object.json).unwrap_or(&Json::Null) == value && path.find(&applied).is_none()
-                // A field that was removed, and that Git does not name either, agrees with Git.
-                && !value.is_null()
+            // Someone else may have changed it meanwhile, which does not put it in Git.
+            let before =
+                if request.old_object.unseen.is_none() { path.find(&request.old_object.json) } else { Some(value) };
+            let stands = path.find(&request.object.json).is_some_and(|now| Some(now) == before);
+            // A field that was removed, and that Git does not name either, agrees with Git.
+            fields_compared && stands && path.find(&applied).is_none() && !value.is_null()
         });
         if !self.0.is_empty() {
             return self.outstanding();

@@ -167,9 +167,11 @@ impl Event<'_> {
         let parameter =
             |name: &str| uri.split(['?', '&']).skip(1).find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
         let body = |raw: Option<&LazyValue<'_>>| read::<Json>(raw).unwrap_or_default();
-        // Only its body says that a delete is a dry run.
-        let is_dry_run = parameter("dryRun").is_some()
-            || operation == Operation::Delete && !body(self.request_object.as_ref()).items_at(&["dryRun"]).is_empty();
+        // A delete that has a body takes its options from there alone.
+        let is_dry_run = match body(self.request_object.as_ref().filter(|_| operation == Operation::Delete)) {
+            Json::Null => parameter("dryRun").is_some(),
+            options => !options.items_at(&["dryRun"]).is_empty(),
+        };
         let name = match &*target.name {
             "" if operation == Operation::Create => {
                 body(self.response_object.as_ref()).text_at(&["metadata", "name"]).to_owned()

@@ -59,6 +59,9 @@ impl Revisions {
             }
             _ if write.operation == Operation::Create => return drop(self.0.remove(&name)),
             _ if write.subresource != "status" => return,
+            (Some(_), _) if ServiceAccount::from_username(&write.user.username).is_none() => {
+                unlinked(format!("{} set the revision of the Kustomization {name}", write.user.username))
+            }
             (Some(revision), _) | (None, Some(revision)) => {
                 // The join rests on the event that set the revision, not on those that repeat it.
                 if matches!(self.0.get(&name), Some(Link::Linked { revision: known, .. }) if known == revision) {

@@ -118,7 +118,8 @@ impl History {
     }
 
     pub(super) fn record(&mut self, write: &Write, outline: &Outline) {
-        if write.is_dry_run || write.operation == Operation::Create && !write.subresource.is_empty() {
+        // Of the subresources that are created, only a Pod's binding changes its parent.
+        if write.is_dry_run || write.operation == Operation::Create && !matches!(&*write.subresource, "" | "binding") {
             return;
         }
         let response = || write.response_body.as_ref().map(Raw::parse).unwrap_or_default();
@@ -200,8 +201,10 @@ fn overlaid(declared: &Body, seen: &Body) -> Body {
 /// The new object and the old, where they are known.
 fn before_and_after(write: &Write, stored: Option<Json>, response: Json) -> (Option<Json>, Option<Json>) {
     let version = |object: &Json| object.at(&["metadata", "resourceVersion"]).clone();
-    let is_unchanged = !write.is_dry_run
-        && !version(&response).is_null()
+    let is_versioned = !write.is_dry_run && !version(&response).is_null();
+    // The write that takes off the last finalizer deletes the object, and so gets no new version.
+    let is_unchanged = is_versioned
+        && !Outline::of(write).is_gone()
         && stored.as_ref().is_some_and(|stored| version(stored) == version(&response));
     let mut object = match response.text_at(&["kind"]) {
         "Scale" => return (Some(response.clone()), is_unchanged.then_some(response)),
@@ -212,6 +215,11 @@ fn before_and_after(write: &Write, stored: Option<Json>, response: Json) -> (Opt
     // Admission sees the new object before it has its new version.
     if let (Some(object), Some(stored)) = (&mut object, &stored) {
         object.map_at(&["metadata"]).insert("resourceVersion".to_owned(), version(stored));
+        // A new version with nothing else to show for it: the log omits `managedFields`, and they changed.
+        if is_versioned && !is_unchanged && object == stored {
+            let entries = json!([{"manager": write.field_manager}]);
+            object.map_at(&["metadata"]).insert("managedFields".to_owned(), entries);
+        }
     }
     if is_unchanged { (object.clone(), object) } else { (object, stored) }
 }

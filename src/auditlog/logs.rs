@@ -9,6 +9,7 @@ use std::sync::Arc;
 use flate2::bufread::MultiGzDecoder;
 
 use super::event::{self, Wanted, Write};
+use super::order::Order;
 use crate::document::{self, Input, Line, Lines, MAX_DOCUMENT_BYTES, Problem, Problems, Result};
 
 /// A log has no limit of size, so this is what stops a bomb.
@@ -71,6 +72,7 @@ impl Logs {
             .collect::<Result<_>>()?;
         let (mut counts, mut bad_lines) = (vec![Count::default(); self.inputs.len()], 0);
         let bytes_of = |record: &Record| record.line.as_ref().map_or(0, |line| line.bytes.len());
+        let (mut order, timed) = (Order::default(), |write: Write| (write.time.clone(), prepare(write)));
         let work = |Record { log, line }| {
             let parsed = |line: Line| {
                 let found = if line.bytes.trim_ascii().is_empty() {
@@ -81,7 +83,7 @@ impl Logs {
                 (
                     line.number,
                     line.bytes.len(),
-                    found.map(|(events, writes)| (events, writes.into_iter().map(&prepare).collect::<Vec<_>>())),
+                    found.map(|(events, writes)| (events, writes.into_iter().map(timed).collect::<Vec<_>>())),
                 )
             };
             (log, line.map(parsed))
@@ -99,8 +101,12 @@ impl Logs {
                 (0, Vec::new())
             });
             count.add(number, bytes, events).map_err(|why| not_a_log(input, why))?;
-            writes.into_iter().try_for_each(&mut sink)
+            writes.into_iter().try_for_each(|(time, prepared)| {
+                order.see(time);
+                sink(prepared)
+            })
         })?;
+        warnings.extend(order.warning());
         warnings.extend(
             (bad_lines > MOST_LINES_REPORTED)
                 .then(|| Problem::warning(format!("{bad_lines} lines are skipped in all"))),

@@ -5,6 +5,7 @@ mod event;
 mod flux;
 mod history;
 mod logs;
+mod order;
 mod replay;
 mod trail;
 

@@ -81,16 +81,16 @@ impl Args {
         let mut coverage = Coverage::default();
         suites.iter_mut().for_each(|suite| coverage.merge(std::mem::take(&mut suite.coverage)));
         let shown = with_coverage.then_some(&coverage);
+        let unmet = self.min_coverage.filter(|least| coverage.percent() < *least);
+        let shortfall =
+            unmet.map(|least| format!("Coverage is {}%, below the minimum of {least}%.", coverage.percent()));
         console.print(&match self.output {
             Output::Text => text::suite::results(&suites, shown),
             Output::Json => json::suites(&suites, shown),
-            Output::Junit => junit::report(&suites)?,
+            Output::Junit => junit::report(&suites, shortfall.as_deref())?,
         })?;
-        let unmet = self.min_coverage.filter(|least| coverage.percent() < *least);
-        if let Some(least) = unmet {
-            console.note(format!("Coverage is {}%, below the minimum of {least}%.", coverage.percent()));
-        }
-        Ok(Exit::no_if(unmet.is_some() || suites.iter().any(|suite| suite.failed() > 0)))
+        shortfall.iter().for_each(|text| console.note(text));
+        Ok(Exit::no_if(shortfall.is_some() || suites.iter().any(|suite| suite.failed() > 0)))
     }
 }
 

@@ -90,7 +90,7 @@ impl Document {
     }
 
     /// Replaces a `List` by its items. The items of a typed list, such as `PodList`, omit their kind.
-    fn flatten_into(mut self, documents: &mut Vec<Self>) {
+    pub(crate) fn flatten_into(mut self, documents: &mut Vec<Self>) {
         let item_kind = self.kind().strip_suffix("List").map(str::to_owned);
         let (Some(item_kind), Some(items @ (Json::Array(_) | Json::Null))) = (item_kind, self.value.get_mut("items"))
         else {

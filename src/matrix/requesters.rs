@@ -51,6 +51,7 @@ pub(super) fn all(plans: &[&Plan], named: Vec<User>) -> Vec<Requester> {
             .filter(|group| *group != crate::policy::BREAK_GLASS && *group != MASTERS_GROUP);
         groups.for_each(|group| add(format!("members of {group}"), User::impersonated("member@example.com", [group])));
     }
+    rows.retain(|row| named.iter().all(|user| user.username != row.label));
     rows.extend(named.into_iter().map(|user| Requester { label: user.username.clone(), user }));
     rows
 }

@@ -6,12 +6,19 @@ use super::inert;
 use crate::document::Problem;
 use crate::suite::{CaseResult, SuiteResult};
 
-pub(crate) fn report(suites: &[SuiteResult]) -> Result<String, Problem> {
+/// `shortfall` says that coverage is below its minimum, which must show as a failure too.
+pub(crate) fn report(suites: &[SuiteResult], shortfall: Option<&str>) -> Result<String, Problem> {
     let mut report = Report::new(env!("CARGO_PKG_NAME"));
     for suite in suites {
         let mut written = TestSuite::new(inert(&suite.name).as_ref());
         written.add_test_cases(suite.cases.iter().map(|one| case(one, &suite.file)));
         report.add_test_suite(written);
+    }
+    if let Some(message) = shortfall {
+        let (mut status, mut gate) = (TestCaseStatus::non_success(NonSuccessKind::Failure), TestSuite::new("coverage"));
+        status.set_message(message);
+        gate.add_test_case(TestCase::new("--min-coverage", status));
+        report.add_test_suite(gate);
     }
     report.to_string().map_err(|error| Problem::error(format!("cannot write JUnit: {error}")))
 }

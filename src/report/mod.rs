@@ -72,7 +72,8 @@ impl Finding {
 const NEVER_ASKED: &str = "RBAC refused it, so the policy was never asked";
 
 fn is_unsafe_to_show(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    character.is_control()
+        || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// `text` on one line, with nothing in it that a terminal would obey.

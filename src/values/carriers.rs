@@ -37,7 +37,12 @@ pub(super) fn unpack(
     warnings: &mut Problems,
 ) -> Result<(Vec<Document>, Option<Destination>)> {
     let (mut entries, mut errors, mut files) = (Vec::new(), Problems::default(), BTreeSet::new());
+    let mut flat = Vec::new();
     for document in documents {
+        // As `kubectl get -o yaml` prints them. Plain values may have a `kind` too, but no `apiVersion` beside it.
+        if document.value.get("apiVersion").is_some() { document.flatten_into(&mut flat) } else { flat.push(document) }
+    }
+    for document in flat {
         let carried = match (document.value.text_at(&["apiVersion"]).split('/').next(), document.kind()) {
             (Some("helm.toolkit.fluxcd.io"), "HelmRelease") => Ok(vec![helm_release(&document)]),
             (Some("argoproj.io"), "Application") => application(&document, warnings),

@@ -26,6 +26,7 @@ fn a_carrier_renders_as_its_values_do_in_its_namespace() {
     for (text, namespace) in [
         (release.clone(), "home"),
         (format!("{release}  targetNamespace: away\n  valuesFrom: []\n"), "away"),
+        (format!("apiVersion: v1\nkind: List\nitems:\n- {}", release.replace('\n', "\n  ")), "home"),
         (format!("kind: HelmRepository\n---\n{release}---\n{other}"), "home"),
         (format!("{APPLICATION}  source:\n    helm:\n      valuesObject:\n{}", values(8)), "home"),
         (format!("{APPLICATION}  source:\n    helm:\n      namespace: away\n      values: |\n{}", values(8)), "away"),

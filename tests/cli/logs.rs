@@ -103,6 +103,73 @@ fn a_metadata_log_settles_what_it_can_and_says_what_it_cannot() {
 }
 
 #[test]
+fn a_log_out_of_order_is_not_taken_in_silence() {
+    let events = recorded();
+    assert_eq!(trail(to_lines(&events)).err, "");
+    trail(to_lines(events.iter().rev())).says("not in order of time");
+}
+
+#[test]
+fn the_body_of_a_delete_overrules_its_query() {
+    let mut delete = event("delete", "masterrecipes.recipe.dcs.io", "alice", "dryRun=All");
+    trail(delete.to_string()).exits(0);
+    delete["requestObject"] = json!({"propagationPolicy": "Background"});
+    trail(delete.to_string()).exits(1);
+}
+
+/// A write of `sent` to the spec of one recipe, which leaves it as `stored`.
+fn edit(verb: &str, user: &str, version: u8, [sent, stored]: [Value; 2]) -> Value {
+    let mut edit = event(verb, "masterrecipes.recipe.dcs.io", user, "");
+    edit["user"]["groups"] =
+        json!([if user == "root" { "system:masters" } else { "system:serviceaccounts:dcs-system" }]);
+    edit["requestObject"] = json!({"spec": sent});
+    let metadata = json!({"name": "a", "resourceVersion": version.to_string()});
+    edit["responseObject"] =
+        json!({"apiVersion": "recipe.dcs.io/v1", "kind": "MasterRecipe", "metadata": metadata, "spec": stored});
+    edit
+}
+
+#[test]
+fn a_field_that_git_does_not_name_stays_outstanding() {
+    let state = |events: &[Value]| trail(to_lines(events)).json_lines()[0]["emergency"].clone();
+    let create = edit("create", "root", 1, [json!({"a": 1, "b": 2}), json!({"a": 1, "b": 2, "defaulted": 0})]);
+    let by_operator =
+        edit("patch", "system:serviceaccount:dcs-system:a", 2, [json!({"b": 3}), json!({"a": 1, "b": 3})]);
+    let apply = |sent: Value, b: u8| edit("patch", FLUX, 3, [sent, json!({"a": 1, "b": b, "defaulted": 0})]);
+    let outstanding = json!({"state": "outstanding", "fields": ["spec.b"]});
+    assert_eq!(state(&[create.clone(), apply(json!({"a": 1}), 2)]), outstanding);
+    assert_eq!(state(&[create.clone(), by_operator, apply(json!({"a": 1}), 3)]), outstanding);
+    assert_eq!(state(&[create, apply(json!({"a": 1, "b": 2}), 2)])["state"], "overwritten");
+}
+
+#[test]
+fn a_revision_that_a_person_announced_links_nothing() {
+    let mut events = recorded();
+    let announcements = events.iter_mut().filter(|event| event["objectRef"]["subresource"] == "status");
+    announcements.for_each(|event| event["user"] = json!({"username": "alice"}));
+    let reason = &trail(to_lines(&events)).json_lines()[0]["git"]["reason"];
+    assert_eq!(reason, "alice set the revision of the Kustomization flux-system/plant");
+}
+
+#[test]
+fn a_pods_binding_is_not_blamed_on_the_next_write() {
+    let pod = |verb: &str, spec: Value| {
+        let mut write = event(verb, "pods.", "alice", "");
+        write["responseObject"] = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec});
+        write
+    };
+    let (containers, mut binding) = (json!([{"image": "busybox"}]), event("create", "pods.", "scheduler", ""));
+    binding["objectRef"]["subresource"] = json!("binding");
+    let log = [
+        pod("create", json!({"containers": containers})),
+        binding,
+        pod("patch", json!({"containers": containers, "nodeName": "n"})),
+    ];
+    let lines = dcs_with(&format!("replay {STRICT} -o json -"), to_lines(&log)).json_lines();
+    assert_eq!([&lines[0]["verdict"], &lines[1]["verdict"]], ["denied", "undecided"]);
+}
+
+#[test]
 fn a_name_stays_text_on_the_terminal_and_in_the_page() {
     let log = event("delete", "masterrecipes.recipe.dcs.io", "<script>\u{1b}[2J", "").to_string();
     let page = dcs_with(&format!("trail {PRODUCTION} -o html -"), &log).exits(1).out;

@@ -48,4 +48,14 @@ fn a_users_text_stays_text() {
         "{values}: {annotations}"
     );
     dcs(&format!("matrix {PRODUCTION} --as a|<b>* -o markdown")).exits(0).says(r"| a\|\<b\>\* | no |");
+    let suite =
+        json!({"suiteVersion": 1, "name": "a\u{fffe}", "values": {"gitopsEnforcement": 1}, "expectInvalid": "a map"});
+    dcs(&format!("test {} -o junit", scratch.write("a.json", suite.to_string().replace('\u{fffe}', r"\ufffe"))))
+        .exits(0)
+        .says(r"a\u{fffe}");
+}
+
+#[test]
+fn coverage_below_its_minimum_is_a_failure_in_junit() {
+    dcs("test fixtures --filter rehearsal --min-coverage 100 -o junit").exits(1).says("<failure message=\"Coverage is");
 }

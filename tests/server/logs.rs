@@ -56,6 +56,18 @@ fn replay_finds_the_writes_that_the_server_marks() {
         ] {
             kubectl(words, "");
         }
+        // A second manager changes only `managedFields`; the last finalizer goes with no new version; and the body
+        // of a delete overrules its query.
+        let metadata = json!({"name": "held", "finalizers": ["a/b"]});
+        let held =
+            json!({"apiVersion": "recipe.dcs.io/v1", "kind": "MasterRecipe", "metadata": metadata, "spec": {"a": 1}});
+        for manager in ["first", "second"] {
+            kubectl(&format!("apply --server-side --field-manager={manager} -f -"), &held.to_string());
+        }
+        let path = format!("/apis/recipe.dcs.io/v1/namespaces/{namespace}/masterrecipes/held");
+        kubectl(&format!("delete --raw {path}?dryRun=All -f -"), r#"{"propagationPolicy":"Background"}"#);
+        kubectl(r#"patch masterrecipe held --type=merge -p {"metadata":{"finalizers":null}}"#, "");
+        assert!(kubectl("get masterrecipe held --ignore-not-found", "").out.is_empty());
         if index % 2 == 0 {
             kubectl(&format!("delete --raw /apis/batch.dcs.io/v1/namespaces/{namespace}/batches"), "");
         }

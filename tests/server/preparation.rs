@@ -71,6 +71,24 @@ fn a_manifest_is_prepared_as_the_server_prepares_it() {
     let stored = server.scratch.write("stored.json", server.kubectl(&format!("create -f {first} -o json")).out);
     let live = server.kubectl(&format!("replace --dry-run=server -f {second} -o json")).out;
     assert_prepared_alike(&live, &format!("--old {stored} {second}"), settled);
+
+    for (object, path, subresource) in [
+        ("deployment a", "/apis/apps/v1/namespaces/default/deployments/a", "status"),
+        ("daemonset a", "/apis/apps/v1/namespaces/default/daemonsets/a", "status"),
+        ("pod a", "/api/v1/namespaces/default/pods/a", "status"),
+        ("namespace a", "/api/v1/namespaces/a", "finalize"),
+    ] {
+        let mut sent = server.kubectl(&format!("get {object} -o json")).json();
+        let stored = server.scratch.write("stored.json", sent.to_string());
+        let owner = json!({"apiVersion": "v1", "kind": "Node", "name": "a", "uid": "a"});
+        json_patch::merge(&mut sent, &json!({"metadata": {"labels": {"new": "a"}, "ownerReferences": [owner]}}));
+        let live = server.call("PUT", &format!("{path}/{subresource}?dryRun=All"), &sent, ("", &[])).body;
+        let flags = format!(
+            "--old {stored} --subresource {subresource} {}",
+            server.scratch.write("sent.json", sent.to_string())
+        );
+        assert_prepared_alike(&live.to_string(), &flags, settled);
+    }
 }
 
 #[test]

@@ -190,10 +190,17 @@ pub(super) fn on_update(object: &mut Json, stored: &Json, served: &Served, subre
     match subresource {
         "" if served.separates_status() => copy(object, stored, &[], "status"),
         "" => {}
-        "status" if !kind.is_empty() => copy(object, stored, &[], "spec"),
+        "status" if !kind.is_empty() => {
+            copy(object, stored, &[], "spec");
+            match kind {
+                "Deployment" => copy(object, stored, &["metadata"], "labels"),
+                "Pod" => copy(object, stored, &["metadata"], "ownerReferences"),
+                _ => {}
+            }
+        }
         "ephemeralcontainers" => only_change(object, stored, &["spec"], "ephemeralContainers"),
         "resize" => only_change(object, stored, &["spec"], "containers"),
-        "finalize" => only_change(object, stored, &[], "spec"),
+        "finalize" => copy(object, stored, &[], "status"),
         _ => only_change(object, stored, &[], "status"),
     }
     SERVER_OWNED.iter().for_each(|key| copy(object, stored, &["metadata"], key));
