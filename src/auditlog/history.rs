@@ -89,7 +89,7 @@ impl History {
     }
 
     /// What admission was asked: one request, or one for each object of a deleted collection.
-    pub(super) fn requests(&self, write: &Write, cluster: &Cluster) -> Vec<Request> {
+    pub(super) fn requests(&self, write: &Write, outline: &Outline, cluster: &Cluster) -> Vec<Request> {
         let mut request = bare_request(write, cluster);
         let namespace = self.namespaces.get(&write.namespace);
         let declared = cluster.namespace(&write.namespace);
@@ -109,7 +109,7 @@ impl History {
         let if_whole = |response: Json| is_whole_object(response.text_at(&["kind"])).then_some(response);
         let (object, old_object) = match write.operation {
             Operation::Delete => (None, stored.or(if_whole(response))),
-            Operation::Update => before_and_after(write, stored, response),
+            Operation::Update => before_and_after(write, outline, stored, response),
             _ => (if_whole(response), None),
         };
         request.object = object.map_or(request.object, Body::from);
@@ -199,12 +199,17 @@ fn overlaid(declared: &Body, seen: &Body) -> Body {
 }
 
 /// The new object and the old, where they are known.
-fn before_and_after(write: &Write, stored: Option<Json>, response: Json) -> (Option<Json>, Option<Json>) {
+fn before_and_after(
+    write: &Write,
+    outline: &Outline,
+    stored: Option<Json>,
+    response: Json,
+) -> (Option<Json>, Option<Json>) {
     let version = |object: &Json| object.at(&["metadata", "resourceVersion"]).clone();
     let is_versioned = !write.is_dry_run && !version(&response).is_null();
     // The write that takes off the last finalizer deletes the object, and so gets no new version.
     let is_unchanged = is_versioned
-        && !Outline::of(write).is_gone()
+        && !outline.is_gone()
         && stored.as_ref().is_some_and(|stored| version(stored) == version(&response));
     let mut object = match response.text_at(&["kind"]) {
         "Scale" => return (Some(response.clone()), is_unchanged.then_some(response)),

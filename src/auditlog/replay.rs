@@ -123,7 +123,7 @@ pub(crate) fn replay(
     };
     replay.events = logs.read(&wanted, warnings, prepare, |(outline, settled, write)| {
         let judgement = settled.unwrap_or_else(|| {
-            let requests = history.requests(&write, &inputs.cluster);
+            let requests = history.requests(&write, &outline, &inputs.cluster);
             // An empty collection asks admission nothing.
             if requests.is_empty() {
                 Some(ALLOWED)

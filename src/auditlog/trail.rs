@@ -121,7 +121,7 @@ pub(crate) fn trail(inputs: &Inputs, logs: &Logs, warnings: &mut Problems) -> Re
             if let Some(policy) = gates.get(&write.resource.unversioned()).filter(|_| !write.is_dry_run) {
                 walker
                     .history
-                    .requests(&write, &inputs.cluster)
+                    .requests(&write, &outline, &inputs.cluster)
                     .iter()
                     .for_each(|request| walker.add(&write, request, policy));
             }
