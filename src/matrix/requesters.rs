@@ -51,7 +51,8 @@ pub(super) fn all(plans: &[&Plan], named: Vec<User>) -> Vec<Requester> {
             .filter(|group| *group != crate::policy::BREAK_GLASS && *group != MASTERS_GROUP);
         groups.for_each(|group| add(format!("members of {group}"), User::impersonated("member@example.com", [group])));
     }
-    rows.retain(|row| named.iter().all(|user| user.username != row.label));
+    // A guardrail's exempt user gives way to the same name with the groups that were asked for.
+    rows.retain(|row| row.label != row.user.username || named.iter().all(|user| user.username != row.label));
     rows.extend(named.into_iter().map(|user| Requester { label: user.username.clone(), user }));
     rows
 }

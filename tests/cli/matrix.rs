@@ -43,3 +43,19 @@ fn a_wider_change_reaches_the_engineer() {
         assert!(shifts(setting).contains(&format!("{direction} engineer")), "{setting}");
     }
 }
+
+#[test]
+fn a_named_user_has_one_row_and_takes_no_one_elses() {
+    let exempt = "--set gitopsEnforcement.guardrails.units.exemptUsers={bob}";
+    let rows = |label: &str| {
+        let table = dcs(&format!("matrix {STRICT} {exempt} --as {label} -o json")).exits(0).json()["tables"][0].take();
+        table["rows"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|row| row.to_string().contains(&format!(r#""label":"{label}""#)))
+            .count()
+    };
+    assert_eq!(rows("bob"), 1);
+    assert_eq!(rows("engineer"), 2);
+}
