@@ -11,6 +11,7 @@ mod limits;
 mod logs;
 mod matrix;
 mod property;
+mod released;
 mod reports;
 mod slips;
 mod snapshots;
