@@ -4,33 +4,48 @@ use std::sync::LazyLock;
 
 use serde_json::json;
 
-use crate::admission::Policies;
 use crate::auditlog::{self, Logs};
-use crate::document::{Chunks, Document, Input, Json, KeyPath, Problems, Result, differences, to_yaml};
+use crate::document::{
+    Chunks, Document, Input, Json, KeyPath, Problems, Result, differences, to_yaml,
+};
+use crate::enforcement::values::{Layers, SetFlag};
 use crate::inputs::{Answer, Inputs, Sources};
-use crate::kubernetes::{Cluster, KubeVersion, Operation, Request, Requests, User};
 use crate::report::{diagnostics, html, text};
-use crate::values::{Layers, SetFlag};
+use crate::server::admit::Policies;
+use crate::server::{Cluster, KubeVersion, Operation, Request, Requests, User};
 
 static STRICT: LazyLock<Option<Inputs>> = LazyLock::new(|| {
     let path = |name: &str| std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
-    let values =
-        Layers { files: vec![path("values/production.yaml"), path("values/strict.yaml")], ..Layers::default() };
-    Sources { values, crds: vec![path("fixtures/crds")].into(), ..Sources::default() }
-        .load(&mut Problems::default())
-        .ok()
+    let values = Layers {
+        files: vec![path("values/production.yaml"), path("values/strict.yaml")],
+        ..Layers::default()
+    };
+    Sources {
+        values,
+        crds: vec![path("fixtures/crds")].into(),
+        ..Sources::default()
+    }
+    .load(&mut Problems::default())
+    .ok()
 });
 
 /// On a stack like the command's own, and with every problem shown as the command would show it.
 fn attempt(work: impl FnOnce(&mut Problems) -> Result<()> + Send) {
     static POOL: LazyLock<rayon::ThreadPool> = LazyLock::new(|| {
-        rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(crate::STACK_BYTES).build().expect("a thread")
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(1)
+            .stack_size(crate::STACK_BYTES)
+            .build()
+            .expect("a thread")
     });
     POOL.install(|| {
         let mut problems = Problems::default();
         let result = work(&mut problems);
         problems.keep(result);
-        problems.iter().take(5).for_each(|problem| drop(diagnostics::render(problem, false)));
+        problems
+            .iter()
+            .take(5)
+            .for_each(|problem| drop(diagnostics::render(problem, false)));
     });
 }
 
@@ -41,14 +56,36 @@ pub fn document(bytes: &[u8]) {
         let requests = Requests::new(Some(User::in_no_group("alice")), None, String::new(), None);
         for chunk in Chunks::new("input".into(), Input::decoded(bytes)) {
             for document in chunk?.manifests(warnings)? {
-                for path in differences(&Json::Null, &document.value).iter().take(20).chain([&KeyPath::ROOT]) {
-                    let text = path.find(&document.value).and_then(Json::as_str).unwrap_or_default();
-                    document.origin.within(path, text, text.len() / 2..text.len()).column();
+                for path in differences(&Json::Null, &document.value)
+                    .iter()
+                    .take(20)
+                    .chain([&KeyPath::ROOT])
+                {
+                    let text = path
+                        .find(&document.value)
+                        .and_then(Json::as_str)
+                        .unwrap_or_default();
+                    document
+                        .origin
+                        .within(path, text, text.len() / 2..text.len())
+                        .column();
                 }
                 to_yaml(&document.value);
-                Policies::load(std::slice::from_ref(&document), KubeVersion::default(), warnings)?;
-                let request = requests.read(&document, &inputs.cluster, &inputs.policies, warnings)?;
-                inputs.policies.admit(&inputs.cluster, &request);
+                Policies::load(
+                    std::slice::from_ref(&document),
+                    KubeVersion::default(),
+                    warnings,
+                )?;
+                let request = requests.read(
+                    &document,
+                    &inputs.server.cluster,
+                    &inputs.server.policies,
+                    warnings,
+                )?;
+                inputs
+                    .server
+                    .policies
+                    .admit(&inputs.server.cluster, &request);
             }
         }
         Ok(())
@@ -57,19 +94,44 @@ pub fn document(bytes: &[u8]) {
 
 /// One flag a line, on to the rendered policy. `--set-file` is left out: it would read any path.
 pub fn set(text: &str) {
-    let flags = [SetFlag::Typed, SetFlag::Json, SetFlag::String, SetFlag::Literal].into_iter().cycle();
-    let values = Layers { sets: flags.zip(text.lines().map(String::from)).collect(), ..Layers::default() };
-    attempt(|warnings| Sources { values, as_if_enabled: true, ..Sources::default() }.load(warnings).map(drop));
+    let flags = [
+        SetFlag::Typed,
+        SetFlag::Json,
+        SetFlag::String,
+        SetFlag::Literal,
+    ]
+    .into_iter()
+    .cycle();
+    let values = Layers {
+        sets: flags.zip(text.lines().map(String::from)).collect(),
+        ..Layers::default()
+    };
+    attempt(|warnings| {
+        Sources {
+            values,
+            as_if_enabled: true,
+            ..Sources::default()
+        }
+        .load(warnings)
+        .map(drop)
+    });
 }
 
 /// The checker, the evaluator with every library, and the explanation.
 pub fn cel(expression: &str) {
-    let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]});
-    let variables = [json!({"name": "five", "expression": "5"}), json!({"name": "it", "expression": expression})];
+    let rule =
+        json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": ["*"]});
+    let variables = [
+        json!({"name": "five", "expression": "5"}),
+        json!({"name": "it", "expression": expression}),
+    ];
     let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "variables": variables, "validations": [{"expression": "dyn(variables.it) == true"}]});
     let manifests = [
         ("ValidatingAdmissionPolicy", policy),
-        ("ValidatingAdmissionPolicyBinding", json!({"policyName": "p", "validationActions": ["Deny"]})),
+        (
+            "ValidatingAdmissionPolicyBinding",
+            json!({"policyName": "p", "validationActions": ["Deny"]}),
+        ),
     ];
     let manifest = |(kind, spec)| {
         format!(
@@ -78,11 +140,18 @@ pub fn cel(expression: &str) {
         )
     };
     let spec = json!({"i": 7, "big": i64::MAX, "d": 2.5, "s": "héllo", "n": null, "ints": [3, 1], "mixed": [1, "a", null], "m": {"k": "v"}});
-    let request = Request { operation: Operation::Create, object: json!({"spec": spec}).into(), ..Request::default() };
+    let request = Request {
+        operation: Operation::Create,
+        object: json!({"spec": spec}).into(),
+        ..Request::default()
+    };
     attempt(|warnings| {
         let documents = Document::parse_all("input", &manifests.map(manifest).concat(), warnings)?;
         let policies = Policies::load(&documents, KubeVersion { minor: 35 }, warnings)?;
-        text::suite::explanation(&request, &Answer::Admission(policies.trace(&Cluster::default(), &request)));
+        text::suite::explanation(
+            &request,
+            &Answer::Admission(policies.trace(&Cluster::default(), &request)),
+        );
         Ok(())
     });
 }
@@ -92,8 +161,14 @@ pub fn audit_log(bytes: &[u8]) {
     let file = tempfile::NamedTempFile::new().expect("a temporary file");
     std::fs::write(file.path(), bytes).expect("room for it");
     attempt(|warnings| {
-        let (inputs, logs) = (STRICT.as_ref().expect("the examples load"), Logs::find(&[file.path().to_owned()])?);
-        text::replay::replay(&auditlog::replay(inputs, &logs, warnings, |_| Ok(()))?, inputs.plan());
+        let (inputs, logs) = (
+            STRICT.as_ref().expect("the examples load"),
+            Logs::find(&[file.path().to_owned()])?,
+        );
+        text::replay::replay(
+            &auditlog::replay(inputs, &logs, warnings, |_| Ok(()))?,
+            inputs.plan(),
+        );
         html::trail(&auditlog::trail(inputs, &logs, warnings)?)?;
         Ok(())
     });

@@ -6,15 +6,9 @@ mod document;
 
 mod cel;
 
-mod kubernetes;
+mod server;
 
-mod admission;
-
-mod values;
-
-mod policy;
-
-mod render;
+mod enforcement;
 
 mod inputs;
 

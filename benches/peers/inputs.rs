@@ -17,17 +17,20 @@ pub fn write(path: &Path, lines: impl Iterator<Item = String>) {
 fn user(index: usize) -> Value {
     let (name, group) = match index % 4 {
         0 => ("alice", "engineers"),
-        1 => ("system:serviceaccount:dcs-system:batch-operator", "system:serviceaccounts:dcs-system"),
+        1 => (
+            "system:serviceaccount:dcs-system:batch-operator",
+            "system:serviceaccounts:dcs-system",
+        ),
         _ => (FLUX, "system:serviceaccounts:flux-system"),
     };
     json!({"username": name, "groups": [group, "system:authenticated"]})
 }
 
 fn recipe(name: &str, revision: usize, steps: usize) -> Value {
-    let steps: Vec<_> =
-        (0..steps).map(|step| json!({"phase": format!("heat-{step}"), "celsius": 60 + step, "minutes": 15})).collect();
-    let metadata =
-        json!({"name": name, "namespace": "plant", "generation": revision, "resourceVersion": revision.to_string()});
+    let steps: Vec<_> = (0..steps)
+        .map(|step| json!({"phase": format!("heat-{step}"), "celsius": 60 + step, "minutes": 15}))
+        .collect();
+    let metadata = json!({"name": name, "namespace": "plant", "generation": revision, "resourceVersion": revision.to_string()});
     json!({"apiVersion": "recipe.dcs.io/v1", "kind": "MasterRecipe", "metadata": metadata, "spec": {"revision": revision, "steps": steps}})
 }
 
@@ -61,16 +64,22 @@ pub fn event(index: usize) -> Value {
         "annotations": {"authorization.k8s.io/decision": "allow", "authorization.k8s.io/reason": "RBAC: allowed by ClusterRoleBinding \"writers\""},
     });
     if verb != "get" {
-        (event["level"], event["requestObject"], event["responseObject"]) =
-            ("RequestResponse".into(), recipe(&name, turn, 6), recipe(&name, turn, 6));
+        (
+            event["level"],
+            event["requestObject"],
+            event["responseObject"],
+        ) = (
+            "RequestResponse".into(),
+            recipe(&name, turn, 6),
+            recipe(&name, turn, 6),
+        );
     }
     event
 }
 
 pub fn crd(index: usize) -> Value {
     let group = format!("area{}.dcs.io", index / 100);
-    let metadata =
-        json!({"name": format!("kind{index}s.{group}"), "labels": {"dcs.io/ownership-class": "engineering"}});
+    let metadata = json!({"name": format!("kind{index}s.{group}"), "labels": {"dcs.io/ownership-class": "engineering"}});
     let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": format!("Kind{index}"), "plural": format!("kind{index}s")}, "versions": [{"name": "v1"}]});
     json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec})
 }
@@ -86,7 +95,10 @@ pub fn policy(index: usize) -> String {
     );
     format!(
         "{policy}\n{}",
-        of("ValidatingAdmissionPolicyBinding", json!({"policyName": name, "validationActions": ["Deny"]}))
+        of(
+            "ValidatingAdmissionPolicyBinding",
+            json!({"policyName": name, "validationActions": ["Deny"]})
+        )
     )
 }
 

@@ -2,7 +2,11 @@
 //!
 //! docs/performance.md says what it needs, and how to run one part.
 
-#![allow(clippy::unwrap_used, clippy::print_stdout, reason = "it reports by printing, and fails by panicking")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::print_stdout,
+    reason = "it reports by printing, and fails by panicking"
+)]
 
 mod inputs;
 
@@ -28,14 +32,28 @@ struct Measured {
 fn measure(folder: &Path, line: &str, runs: usize) -> Measured {
     let words: Vec<_> = line
         .split_whitespace()
-        .map(|word| if word == "dcs-gitops" { env!("CARGO_BIN_EXE_dcs-gitops") } else { word })
+        .map(|word| {
+            if word == "dcs-gitops" {
+                env!("CARGO_BIN_EXE_dcs-gitops")
+            } else {
+                word
+            }
+        })
         .collect();
     let run = |words: &[&str]| {
         let mut command = Command::new(words[0]);
-        command.args(&words[1..]).current_dir(folder).env("KUBECONFIG", "/nonexistent");
-        command.stdout(File::create(folder.join("out")).unwrap()).stderr(Stdio::null());
+        command
+            .args(&words[1..])
+            .current_dir(folder)
+            .env("KUBECONFIG", "/nonexistent");
+        command
+            .stdout(File::create(folder.join("out")).unwrap())
+            .stderr(Stdio::null());
         let start = Instant::now();
-        (command.status().unwrap().code().unwrap_or(-1), start.elapsed().as_secs_f64())
+        (
+            command.status().unwrap().code().unwrap_or(-1),
+            start.elapsed().as_secs_f64(),
+        )
     };
     let (exit, _) = run(&[&["time", "-q", "-f", "%M", "-o", "peak"], &words[..]].concat());
     let mut times: Vec<_> = (0..runs).map(|_| run(&words).1).collect();
@@ -51,11 +69,19 @@ fn measure(folder: &Path, line: &str, runs: usize) -> Measured {
 
 impl std::fmt::Display for Measured {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (amount, unit) = if self.seconds < 1.0 { (self.seconds * 1000.0, "ms") } else { (self.seconds, "s") };
+        let (amount, unit) = if self.seconds < 1.0 {
+            (self.seconds * 1000.0, "ms")
+        } else {
+            (self.seconds, "s")
+        };
         write!(
             f,
             "{amount:.0$} {unit}, {1} MiB",
-            if amount < 10.0 { 2 } else { usize::from(amount < 100.0) },
+            if amount < 10.0 {
+                2
+            } else {
+                usize::from(amount < 100.0)
+            },
             self.mebibytes
         )
     }
@@ -63,36 +89,74 @@ impl std::fmt::Display for Measured {
 
 /// `count` must be the same, and not zero, in both outputs, so that both did the work.
 fn compare(work: &str, [ours, theirs]: [Measured; 2], count: fn(&str) -> usize) {
-    assert!(count(&ours.output) > 0 && count(&ours.output) == count(&theirs.output), "{work}: the results differ");
-    println!("| {work} | {ours} | {theirs} | {:.1} |", theirs.seconds / ours.seconds);
+    assert!(
+        count(&ours.output) > 0 && count(&ours.output) == count(&theirs.output),
+        "{work}: the results differ"
+    );
+    println!(
+        "| {work} | {ours} | {theirs} | {:.1} |",
+        theirs.seconds / ours.seconds
+    );
 }
 
 fn peers(folder: &Path) {
     println!("| work | dcs-gitops | peer | times faster |\n|---|---|---|---|");
-    assert_eq!(measure(folder, &format!("dcs-gitops render {VALUES} --format helm --output-dir chart"), 1).exit, 0);
+    assert_eq!(
+        measure(
+            folder,
+            &format!("dcs-gitops render {VALUES} --format helm --output-dir chart"),
+            1
+        )
+        .exit,
+        0
+    );
     let render = [
         format!("dcs-gitops render {VALUES}"),
         "helm template enforcement chart -n dcs-system -f production.yaml".to_owned(),
     ];
-    compare("`render`, beside `helm template`", render.map(|line| measure(folder, &line, 101)), |output| {
-        output.matches("\nkind: ").count()
-    });
+    compare(
+        "`render`, beside `helm template`",
+        render.map(|line| measure(folder, &line, 101)),
+        |output| output.matches("\nkind: ").count(),
+    );
 
     let reviews = || (0..100_000).map(|index| inputs::review(index).to_string());
     inputs::write(&folder.join("reviews.jsonl"), reviews());
-    inputs::write(&folder.join("reviews.json"), [format!("[{}]", reviews().collect::<Vec<_>>().join(","))].into_iter());
+    inputs::write(
+        &folder.join("reviews.json"),
+        [format!("[{}]", reviews().collect::<Vec<_>>().join(","))].into_iter(),
+    );
     let eval = [
         format!("dcs-gitops eval {VALUES} -o json reviews.jsonl"),
         "opa eval -f raw -d rule.rego -i reviews.json data.bench.responses".to_owned(),
     ];
-    let work =
-        format!("`eval` of 100,000 reviews ({} MB), beside `opa eval`", megabytes(&folder.join("reviews.jsonl")));
-    compare(&work, eval.map(|line| measure(folder, &line, 3)), |output| output.matches("\"allowed\":false").count());
+    let work = format!(
+        "`eval` of 100,000 reviews ({} MB), beside `opa eval`",
+        megabytes(&folder.join("reviews.jsonl"))
+    );
+    compare(
+        &work,
+        eval.map(|line| measure(folder, &line, 3)),
+        |output| output.matches("\"allowed\":false").count(),
+    );
 
-    inputs::write(&folder.join("audit.log"), (0..EVENTS_IN_300_MB).map(|index| inputs::event(index).to_string()));
-    let replay = [format!("dcs-gitops replay {VALUES} -o json audit.log"), format!("jq -c {SELECT_WRITES} audit.log")];
-    let work = format!("`replay` of a {} MB log, beside `jq`", megabytes(&folder.join("audit.log")));
-    compare(&work, replay.map(|line| measure(folder, &line, 3)), |output| output.lines().count());
+    inputs::write(
+        &folder.join("audit.log"),
+        (0..EVENTS_IN_300_MB).map(|index| inputs::event(index).to_string()),
+    );
+    let replay = [
+        format!("dcs-gitops replay {VALUES} -o json audit.log"),
+        format!("jq -c {SELECT_WRITES} audit.log"),
+    ];
+    let work = format!(
+        "`replay` of a {} MB log, beside `jq`",
+        megabytes(&folder.join("audit.log"))
+    );
+    compare(
+        &work,
+        replay.map(|line| measure(folder, &line, 3)),
+        |output| output.lines().count(),
+    );
 }
 
 fn megabytes(path: &Path) -> u64 {
@@ -103,13 +167,22 @@ fn scaling(folder: &Path) {
     println!("\n| work | at that size | at ten times the size | times longer |\n|---|---|---|---|");
     let grow = |work: &str, size: usize, (head, item): (&str, fn(usize) -> String), line: &str| {
         let [small, large] = [size, 10 * size].map(|count| {
-            inputs::write(&folder.join("input"), [head.to_owned()].into_iter().chain((0..count).map(item)));
+            inputs::write(
+                &folder.join("input"),
+                [head.to_owned()].into_iter().chain((0..count).map(item)),
+            );
             measure(folder, &format!("dcs-gitops {line}"), 3)
         });
         assert!(small.exit <= 1 && large.exit <= 1, "{work} failed");
-        println!("| {work} | {small} | {large} | {:.1} |", large.seconds / small.seconds);
+        println!(
+            "| {work} | {small} | {large} | {:.1} |",
+            large.seconds / small.seconds
+        );
     };
-    inputs::write(&folder.join("few.jsonl"), (0..100).map(|index| inputs::review(index).to_string()));
+    inputs::write(
+        &folder.join("few.jsonl"),
+        (0..100).map(|index| inputs::review(index).to_string()),
+    );
     let suite = "suiteVersion: 1\nvalues: production.yaml\ncrds: crds\ncases:";
     grow(
         "`render`, 1,000 CRDs",
@@ -123,8 +196,18 @@ fn scaling(folder: &Path) {
         ("", |index| inputs::crd(index).to_string()),
         "matrix -f production.yaml --crds input",
     );
-    grow("`eval` of 100 reviews, 100 policies", 100, ("", inputs::policy), "eval --policy input -o json few.jsonl");
-    grow("`test`, 1,000 cases", 1000, (suite, inputs::case), "test input");
+    grow(
+        "`eval` of 100 reviews, 100 policies",
+        100,
+        ("", inputs::policy),
+        "eval --policy input -o json few.jsonl",
+    );
+    grow(
+        "`test`, 1,000 cases",
+        1000,
+        (suite, inputs::case),
+        "test input",
+    );
     grow(
         "`eval`, 100,000 reviews",
         100_000,
@@ -142,51 +225,110 @@ fn scaling(folder: &Path) {
 fn limits(folder: &Path) {
     println!("\n| input, under `ulimit -v` of 2 GB | answered in | exit |\n|---|---|---|");
     let policy = |expression: String| {
-        inputs::policy(0).replace("object.spec.steps.all(step, step.celsius < 100)", &expression).into_bytes()
+        inputs::policy(0)
+            .replace(
+                "object.spec.steps.all(step, step.celsius < 100)",
+                &expression,
+            )
+            .into_bytes()
     };
-    let aliases: String =
-        (1..40).map(|level| format!("l{level}: &l{level} [*l{0}, *l{0}, *l{0}]\n", level - 1)).collect();
+    let aliases: String = (1..40)
+        .map(|level| format!("l{level}: &l{level} [*l{0}, *l{0}, *l{0}]\n", level - 1))
+        .collect();
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
     gzip.write_all(&vec![b'\n'; 10 << 20]).unwrap();
-    let (values, eval, replay) = ("values -f input", "eval --policy input one.jsonl", format!("replay {VALUES} input"));
-    inputs::write(&folder.join("one.jsonl"), [inputs::review(0).to_string()].into_iter());
+    let (values, eval, replay) = (
+        "values -f input",
+        "eval --policy input one.jsonl",
+        format!("replay {VALUES} input"),
+    );
+    inputs::write(
+        &folder.join("one.jsonl"),
+        [inputs::review(0).to_string()].into_iter(),
+    );
     for (what, input, line) in [
-        ("an alias bomb", format!("l0: &l0 [a]\n{aliases}").into_bytes(), values),
+        (
+            "an alias bomb",
+            format!("l0: &l0 [a]\n{aliases}").into_bytes(),
+            values,
+        ),
         ("100,000 brackets in YAML", vec![b'['; 100_000], values),
-        ("100,000 brackets in JSON", "{\"a\":".repeat(100_000).into_bytes(), eval),
+        (
+            "100,000 brackets in JSON",
+            "{\"a\":".repeat(100_000).into_bytes(),
+            eval,
+        ),
         ("100,000 brackets in CEL", policy("(".repeat(100_000)), eval),
         ("a line of 200 MB", vec![b'a'; 200_000_000], eval),
-        ("a gzip bomb of 10 GB", gzip.finish().unwrap().repeat(1000), &replay),
+        (
+            "a gzip bomb of 10 GB",
+            gzip.finish().unwrap().repeat(1000),
+            &replay,
+        ),
         (
             "a runaway comprehension",
-            policy(format!("{}true{}", "[1, 2, 3, 4].all(x, ".repeat(30), ")".repeat(30))),
+            policy(format!(
+                "{}true{}",
+                "[1, 2, 3, 4].all(x, ".repeat(30),
+                ")".repeat(30)
+            )),
             eval,
         ),
         (
             "a value that doubles 60 times",
-            policy(format!("[dyn(1)]{}.all(x, x == x)", ".map(x, dyn([x, x]))".repeat(60))),
+            policy(format!(
+                "[dyn(1)]{}.all(x, x == x)",
+                ".map(x, dyn([x, x]))".repeat(60)
+            )),
             eval,
         ),
         (
             "a runaway regex",
-            policy(format!("'{}'.matches('{}b')", "a".repeat(50_000), "[a-z]{0,999}".repeat(100))),
+            policy(format!(
+                "'{}'.matches('{}b')",
+                "a".repeat(50_000),
+                "[a-z]{0,999}".repeat(100)
+            )),
             eval,
         ),
     ] {
         std::fs::write(folder.join("input"), input).unwrap();
-        let measured = measure(folder, &format!("prlimit --as=2000000000 dcs-gitops {line}"), 1);
+        let measured = measure(
+            folder,
+            &format!("prlimit --as=2000000000 dcs-gitops {line}"),
+            1,
+        );
         println!("| {what} | {measured} | {} |", measured.exit);
     }
 }
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
-    let sources =
-        ["values/production.yaml", "fixtures/crds", "benches/peers/rule.rego"].map(|path| format!("{ROOT}/{path}"));
-    assert!(Command::new("cp").arg("-r").args(sources).arg(folder.path()).status().unwrap().success());
+    let sources = [
+        "values/production.yaml",
+        "fixtures/crds",
+        "benches/peers/rule.rego",
+    ]
+    .map(|path| format!("{ROOT}/{path}"));
+    assert!(
+        Command::new("cp")
+            .arg("-r")
+            .args(sources)
+            .arg(folder.path())
+            .status()
+            .unwrap()
+            .success()
+    );
     // `cargo bench -- peers` runs one part.
-    let named: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    for (name, part) in [("peers", peers as fn(&Path)), ("scaling", scaling), ("limits", limits)] {
+    let named: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| !word.starts_with('-'))
+        .collect();
+    for (name, part) in [
+        ("peers", peers as fn(&Path)),
+        ("scaling", scaling),
+        ("limits", limits),
+    ] {
         if named.is_empty() || named.iter().any(|word| word == name) {
             part(folder.path());
         }

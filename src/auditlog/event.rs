@@ -9,7 +9,7 @@ use sonic_rs::LazyValue;
 use sonic_rs::error::Category;
 
 use crate::document::{Json, JsonExt};
-use crate::kubernetes::{GroupVersionResource, Operation, User};
+use crate::server::{GroupVersionResource, Operation, User};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -130,7 +130,10 @@ pub(super) fn parse(bytes: &[u8], wanted: Wanted<'_>) -> Result<(usize, Vec<Writ
     } else {
         std::slice::from_ref(&event)
     };
-    let writes = events.iter().filter_map(|event| event.write(wanted).transpose()).collect::<Result<_, _>>()?;
+    let writes = events
+        .iter()
+        .filter_map(|event| event.write(wanted).transpose())
+        .collect::<Result<_, _>>()?;
     Ok((events.len(), writes))
 }
 
@@ -142,15 +145,20 @@ impl Event<'_> {
         if self.audit_id.is_empty() || self.stage.is_empty() || self.verb.is_empty() {
             return Err(NOT_AN_EVENT);
         }
-        let code = self.response_status.as_ref().map_or(0, |status| status.code);
+        let code = self
+            .response_status
+            .as_ref()
+            .map_or(0, |status| status.code);
         let operation = match (&*self.verb, code) {
             ("create", _) | ("update" | "patch", 201) => Operation::Create,
             ("update" | "patch", _) => Operation::Update,
             ("delete" | "deletecollection", _) => Operation::Delete,
             _ => return Ok(None),
         };
-        let Some(target) =
-            self.object_ref.as_ref().filter(|_| self.stage == "ResponseComplete" && (200..300).contains(&code))
+        let Some(target) = self
+            .object_ref
+            .as_ref()
+            .filter(|_| self.stage == "ResponseComplete" && (200..300).contains(&code))
         else {
             return Ok(None);
         };
@@ -164,34 +172,54 @@ impl Event<'_> {
         }
         let real: User = read(self.user.as_ref()).ok_or(NOT_AN_EVENT)?;
         let uri: String = read(self.request_uri.as_ref()).unwrap_or_default();
-        let parameter =
-            |name: &str| uri.split(['?', '&']).skip(1).find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
+        let parameter = |name: &str| {
+            uri.split(['?', '&'])
+                .skip(1)
+                .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+        };
         let body = |raw: Option<&LazyValue<'_>>| read::<Json>(raw).unwrap_or_default();
         // A delete that has a body takes its options from there alone.
-        let is_dry_run = match body(self.request_object.as_ref().filter(|_| operation == Operation::Delete)) {
+        let is_dry_run = match body(
+            self.request_object
+                .as_ref()
+                .filter(|_| operation == Operation::Delete),
+        ) {
             Json::Null => parameter("dryRun").is_some(),
             options => !options.items_at(&["dryRun"]).is_empty(),
         };
         let name = match &*target.name {
-            "" if operation == Operation::Create => {
-                body(self.response_object.as_ref()).text_at(&["metadata", "name"]).to_owned()
-            }
+            "" if operation == Operation::Create => body(self.response_object.as_ref())
+                .text_at(&["metadata", "name"])
+                .to_owned(),
             name => name.to_owned(),
         };
-        let time =
-            if self.stage_timestamp.is_empty() { &self.request_received_timestamp } else { &self.stage_timestamp };
+        let time = if self.stage_timestamp.is_empty() {
+            &self.request_received_timestamp
+        } else {
+            &self.stage_timestamp
+        };
         Ok(Some(Write {
             audit_id: self.audit_id.to_string(),
             time: time.to_string(),
             verb: self.verb.to_string(),
             subresource: target.subresource.to_string(),
-            namespace: if resource.is("", "namespaces") { name.clone() } else { target.namespace.to_string() },
+            namespace: if resource.is("", "namespaces") {
+                name.clone()
+            } else {
+                target.namespace.to_string()
+            },
             real_user: real.username.clone(),
             user: read(self.impersonated_user.as_ref()).unwrap_or(real),
             user_agent: self.user_agent.to_string(),
             field_manager: parameter("fieldManager").unwrap_or_default().to_owned(),
-            request_body: self.request_object.as_ref().map(|raw| Raw(raw.as_raw_str().into())),
-            response_body: self.response_object.as_ref().map(|raw| Raw(raw.as_raw_str().into())),
+            request_body: self
+                .request_object
+                .as_ref()
+                .map(|raw| Raw(raw.as_raw_str().into())),
+            response_body: self
+                .response_object
+                .as_ref()
+                .map(|raw| Raw(raw.as_raw_str().into())),
             operation,
             resource,
             name,
@@ -207,7 +235,9 @@ fn read<'r, T: Deserialize<'r>>(raw: Option<&'r LazyValue<'_>>) -> Option<T> {
 impl Write {
     /// `plural.group`, with any subresource.
     pub(crate) fn resource_name(&self) -> String {
-        format!("{}/{}", self.resource.unversioned(), self.subresource).trim_end_matches('/').to_owned()
+        format!("{}/{}", self.resource.unversioned(), self.subresource)
+            .trim_end_matches('/')
+            .to_owned()
     }
 
     /// The program, without its platform.

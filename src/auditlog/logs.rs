@@ -10,7 +10,9 @@ use flate2::bufread::MultiGzDecoder;
 
 use super::event::{self, Wanted, Write};
 use super::order::Order;
-use crate::document::{self, Input, Line, Lines, MAX_DOCUMENT_BYTES, Problem, Problems, Result};
+use crate::document::{
+    self, Code, Input, Line, Lines, MAX_DOCUMENT_BYTES, Problem, Problems, Result,
+};
 
 /// A log has no limit of size, so this is what stops a bomb.
 const MAX_LINES_WITHOUT_EVENT: usize = 1_000_000;
@@ -41,18 +43,32 @@ struct Count {
 
 impl Logs {
     pub(crate) fn find(paths: &[PathBuf]) -> Result<Self> {
-        let inputs = document::expand(paths, |_| true)?;
+        let inputs = document::Search::default().expand(paths, |_| true)?;
         if inputs.is_empty() {
-            return Err(Problem::error("the folder holds no log").help("check the path").into());
+            return Err(
+                Problem::error(Code::MissingInput, "the folder holds no log")
+                    .help("check the path")
+                    .into(),
+            );
         }
-        Ok(Self { inputs, progress: Arc::new(|_| {}) })
+        Ok(Self {
+            inputs,
+            progress: Arc::new(|_| {}),
+        })
     }
 
     /// `None` when one is a pipe.
     pub(crate) fn total_bytes(&self) -> Option<u64> {
         self.inputs
             .iter()
-            .map(|input| input.path.metadata().ok().filter(|found| found.is_file()).map(|found| found.len()))
+            .map(|input| {
+                input
+                    .path
+                    .metadata()
+                    .ok()
+                    .filter(|found| found.is_file())
+                    .map(|found| found.len())
+            })
             .sum()
     }
 
@@ -72,7 +88,9 @@ impl Logs {
             .collect::<Result<_>>()?;
         let (mut counts, mut bad_lines) = (vec![Count::default(); self.inputs.len()], 0);
         let bytes_of = |record: &Record| record.line.as_ref().map_or(0, |line| line.bytes.len());
-        let (mut order, timed) = (Order::default(), |write: Write| (write.time.clone(), prepare(write)));
+        let (mut order, timed) = (Order::default(), |write: Write| {
+            (write.time.clone(), prepare(write))
+        });
         let work = |Record { log, line }| {
             let parsed = |line: Line| {
                 let found = if line.bytes.trim_ascii().is_empty() {
@@ -83,7 +101,9 @@ impl Logs {
                 (
                     line.number,
                     line.bytes.len(),
-                    found.map(|(events, writes)| (events, writes.into_iter().map(timed).collect::<Vec<_>>())),
+                    found.map(|(events, writes)| {
+                        (events, writes.into_iter().map(timed).collect::<Vec<_>>())
+                    }),
                 )
             };
             (log, line.map(parsed))
@@ -92,26 +112,39 @@ impl Logs {
             let (input, count) = (&self.inputs[log], &mut counts[log]);
             let (number, bytes, found) = match line {
                 Ok(line) => line,
-                Err(error) => return broken(input, count, &error).map(|warning| warnings.push(warning)),
+                Err(error) => {
+                    return broken(input, count, &error).map(|warning| warnings.push(warning));
+                }
             };
             let (events, writes) = found.unwrap_or_else(|why| {
                 bad_lines += 1;
-                let skipped = Problem::warning(format!("line {number} of `{}` {why}, and is skipped", input.name()));
+                let skipped = Problem::warning(
+                    Code::SkippedLine,
+                    format!("line {number} of `{}` {why}, and is skipped", input.name()),
+                );
                 warnings.extend((bad_lines <= MOST_LINES_REPORTED).then_some(skipped));
                 (0, Vec::new())
             });
-            count.add(number, bytes, events).map_err(|why| not_a_log(input, why))?;
+            count
+                .add(number, bytes, events)
+                .map_err(|why| not_a_log(input, why))?;
             writes.into_iter().try_for_each(|(time, prepared)| {
                 order.see(time);
                 sink(prepared)
             })
         })?;
         warnings.extend(order.warning());
-        warnings.extend(
-            (bad_lines > MOST_LINES_REPORTED)
-                .then(|| Problem::warning(format!("{bad_lines} lines are skipped in all"))),
-        );
-        let empty = self.inputs.iter().zip(&counts).filter(|(_, count)| count.events == 0);
+        warnings.extend((bad_lines > MOST_LINES_REPORTED).then(|| {
+            Problem::warning(
+                Code::SkippedLine,
+                format!("{bad_lines} lines are skipped in all"),
+            )
+        }));
+        let empty = self
+            .inputs
+            .iter()
+            .zip(&counts)
+            .filter(|(_, count)| count.events == 0);
         empty
             .map(|(input, _)| not_a_log(input, "holds no audit event"))
             .collect::<Problems>()
@@ -120,25 +153,41 @@ impl Logs {
 }
 
 fn not_a_log(input: &Input, why: &str) -> Problem {
-    Problem::error(format!("`{}` {why}", input.name()))
-        .help("give the API server's audit log: one `audit.k8s.io/v1` event or EventList a line, in JSON")
+    Problem::error(Code::NotALog, format!("`{}` {why}", input.name())).help(
+        "give the API server's audit log: one `audit.k8s.io/v1` event or EventList a line, in JSON",
+    )
 }
 
 /// A gzip file that ends early has still given its lines. Anything else ends the run.
 fn broken(input: &Input, count: &Count, error: &io::Error) -> Result<Problem> {
-    let message = format!("cannot read line {} of `{}`: {error}", count.last_line + 1, input.name());
+    let message = format!(
+        "cannot read line {} of `{}`: {error}",
+        count.last_line + 1,
+        input.name()
+    );
     if error.kind() == io::ErrorKind::UnexpectedEof {
-        return Ok(Problem::warning(message).help("the file is cut short; the lines before this one are read"));
+        return Ok(Problem::warning(Code::SkippedLine, message)
+            .help("the file is cut short; the lines before this one are read"));
     }
-    Err(Problem::error(message).help("give the log as the server wrote it, one event a line").into())
+    Err(Problem::error(Code::UnreadableFile, message)
+        .help("give the log as the server wrote it, one event a line")
+        .into())
 }
 
 impl Count {
     fn add(&mut self, number: usize, bytes: usize, events: usize) -> Result<(), &'static str> {
         (self.last_line, self.events) = (number, self.events + events);
-        (self.lines_without_event, self.bytes_without_event) =
-            if events == 0 { (self.lines_without_event + 1, self.bytes_without_event + bytes) } else { (0, 0) };
-        if self.lines_without_event > MAX_LINES_WITHOUT_EVENT || self.bytes_without_event > MAX_BYTES_WITHOUT_EVENT {
+        (self.lines_without_event, self.bytes_without_event) = if events == 0 {
+            (
+                self.lines_without_event + 1,
+                self.bytes_without_event + bytes,
+            )
+        } else {
+            (0, 0)
+        };
+        if self.lines_without_event > MAX_LINES_WITHOUT_EVENT
+            || self.bytes_without_event > MAX_BYTES_WITHOUT_EVENT
+        {
             return Err("runs past the limit of a million lines or 128 MiB with no audit event");
         }
         Ok(())
@@ -164,19 +213,34 @@ struct Log {
 impl Log {
     fn open(index: usize, input: &Input, progress: &Progress) -> Result<Self> {
         let mut raw = BufReader::new(Reporting(input.open()?, progress.clone()));
-        let is_gzip = raw.fill_buf().map_err(|error| input.unreadable(&error))?.starts_with(&[0x1f, 0x8b]);
-        let text: Box<dyn BufRead + Send> =
-            if is_gzip { Box::new(Input::decoded(MultiGzDecoder::new(raw))) } else { Box::new(Input::decoded(raw)) };
-        Ok(Self { index, lines: Some(Lines::new(input.name(), text)), ahead: None })
+        let is_gzip = raw
+            .fill_buf()
+            .map_err(|error| input.unreadable(&error))?
+            .starts_with(&[0x1f, 0x8b]);
+        let text: Box<dyn BufRead + Send> = if is_gzip {
+            Box::new(Input::decoded(MultiGzDecoder::new(raw)))
+        } else {
+            Box::new(Input::decoded(raw))
+        };
+        Ok(Self {
+            index,
+            lines: Some(Lines::new(input.name(), text)),
+            ahead: None,
+        })
     }
 
     fn line(&mut self) -> io::Result<Option<Line>> {
-        self.ahead.take().map_or_else(|| self.lines.as_mut().map_or(Ok(None), Lines::read), |line| Ok(Some(line)))
+        self.ahead.take().map_or_else(
+            || self.lines.as_mut().map_or(Ok(None), Lines::read),
+            |line| Ok(Some(line)),
+        )
     }
 
     /// A `{` alone starts an indented document, which runs to the next brace in the first column.
     fn record(&mut self) -> io::Result<Option<Line>> {
-        let Some(mut record) = self.line()? else { return Ok(None) };
+        let Some(mut record) = self.line()? else {
+            return Ok(None);
+        };
         let mut is_open = record.bytes.trim_ascii_end() == b"{";
         while is_open && let Some(line) = self.line()? {
             if line.bytes.starts_with(b"{") {
@@ -186,7 +250,9 @@ impl Log {
             is_open = !line.bytes.starts_with(b"}");
             record.bytes.extend(line.bytes);
             if record.bytes.len() > MAX_DOCUMENT_BYTES {
-                return Err(io::Error::other("the document is larger than the limit of 64 MiB"));
+                return Err(io::Error::other(
+                    "the document is larger than the limit of 64 MiB",
+                ));
             }
         }
         Ok(Some(record))
@@ -197,7 +263,10 @@ impl Log {
         if !matches!(line, Some(Ok(_))) {
             self.lines = None;
         }
-        Some(Record { log: self.index, line: line? })
+        Some(Record {
+            log: self.index,
+            line: line?,
+        })
     }
 }
 
@@ -210,7 +279,11 @@ struct Merged {
 
 impl Merged {
     fn new(logs: Vec<Log>) -> Self {
-        let mut merged = Self { heads: logs.iter().map(|_| None).collect(), logs, by_time: BinaryHeap::new() };
+        let mut merged = Self {
+            heads: logs.iter().map(|_| None).collect(),
+            logs,
+            by_time: BinaryHeap::new(),
+        };
         (0..merged.logs.len()).for_each(|index| merged.advance(index));
         merged
     }
@@ -219,11 +292,19 @@ impl Merged {
     fn advance(&mut self, index: usize) {
         const KEY: &[u8] = b"\"stageTimestamp\"";
         self.heads[index] = self.logs[index].next();
-        let Some(record) = &self.heads[index] else { return };
-        let bytes = record.line.as_ref().ok().filter(|_| self.logs.len() > 1).map_or(&[][..], |line| &line.bytes);
-        let time =
-            memchr::memmem::rfind(bytes, KEY).and_then(|at| bytes[at + KEY.len()..].split(|byte| *byte == b'"').nth(1));
-        self.by_time.push(Reverse((time.unwrap_or_default().to_vec(), index)));
+        let Some(record) = &self.heads[index] else {
+            return;
+        };
+        let bytes = record
+            .line
+            .as_ref()
+            .ok()
+            .filter(|_| self.logs.len() > 1)
+            .map_or(&[][..], |line| &line.bytes);
+        let time = memchr::memmem::rfind(bytes, KEY)
+            .and_then(|at| bytes[at + KEY.len()..].split(|byte| *byte == b'"').nth(1));
+        self.by_time
+            .push(Reverse((time.unwrap_or_default().to_vec(), index)));
     }
 }
 

@@ -12,5 +12,5 @@ mod trail;
 pub(crate) use emergency::Emergency;
 pub(crate) use flux::Link;
 pub(crate) use logs::Logs;
-pub(crate) use replay::{Replay, Replayed, Tally, replay};
-pub(crate) use trail::{Change, Trail, Way, trail};
+pub(crate) use replay::{Replay, Replayed, Tally, rehearsal, replay};
+pub(crate) use trail::{Change, Trail, trail};

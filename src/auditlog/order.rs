@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::document::Problem;
+use crate::document::{Code, Problem};
 
 /// Requests that run together may be logged a little out of turn.
 const JITTER: SignedDuration = SignedDuration::from_secs(5);
@@ -20,7 +20,9 @@ impl Order {
     pub(super) fn see(&mut self, time: String) {
         if time >= self.last {
             self.forwards += 1;
-        } else if let (Ok(last), Ok(now)) = (self.last.parse::<Timestamp>(), time.parse::<Timestamp>()) {
+        } else if let (Ok(last), Ok(now)) =
+            (self.last.parse::<Timestamp>(), time.parse::<Timestamp>())
+        {
             self.backwards += 1;
             self.has_leapt |= last.duration_since(now) > JITTER;
         }
@@ -29,7 +31,7 @@ impl Order {
 
     pub(super) fn warning(&self) -> Option<Problem> {
         (self.has_leapt || 2 * self.backwards > self.forwards).then(|| {
-            Problem::warning("the log is not in order of time, so what hangs on an earlier write may be wrong")
+            Problem::warning(Code::LogOutOfOrder, "the log is not in order of time, so what hangs on an earlier write may be wrong")
                 .help("give each server's log as a file of its own, oldest event first; `tac` turns one round")
         })
     }

@@ -9,44 +9,14 @@ use super::emergency::{Emergency, Pending};
 use super::event::Write;
 use super::flux::{self, Link, Revisions};
 use super::history::{History, ObjectKey, Outline};
-use crate::admission::Policy;
-use crate::document::{JsonExt, Problem, Problems, Result};
+use crate::document::{Code, JsonExt, Problem, Problems, Result};
+use crate::enforcement::Plan;
+use crate::enforcement::access::{Route, way_taken};
 use crate::inputs::Inputs;
-use crate::kubernetes::{GroupResource, GroupVersionResource, Operation, Request, ServiceAccount};
-use crate::policy::{Plan, Route};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Way {
-    Reconciler,
-    Operator,
-    Cleanup,
-    MutableField,
-    BreakGlass,
-    Masters,
-    OutsideTheGate,
-    Undecided,
-}
-
-impl Way {
-    pub(crate) fn name(self) -> &'static str {
-        [
-            "reconciler",
-            "operator",
-            "cleanup",
-            "mutable-field",
-            "break-glass",
-            "system:masters",
-            "outside-the-gate",
-            "undecided",
-        ][self as usize]
-    }
-}
-
-impl Serialize for Way {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
-    }
-}
+use crate::server::admit::Policy;
+use crate::server::{
+    Decision, Doubt, GroupResource, GroupVersionResource, Operation, Request, ServiceAccount,
+};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -62,7 +32,7 @@ pub(crate) struct Change {
     pub(crate) resource: String,
     /// `namespace/name`.
     pub(crate) object: String,
-    pub(crate) route: Way,
+    pub(crate) route: Route,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) git: Option<Link>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -84,7 +54,7 @@ impl Change {
     }
 
     pub(crate) fn needs_attention(&self) -> bool {
-        self.is_outstanding() || self.route == Way::OutsideTheGate
+        self.is_outstanding() || self.route == Route::OutsideTheGate
     }
 }
 
@@ -99,29 +69,48 @@ struct Walker<'w> {
 }
 
 pub(crate) fn trail(inputs: &Inputs, logs: &Logs, warnings: &mut Problems) -> Result<Trail> {
-    let plan = inputs.plan().filter(|plan| plan.class_gates().next().is_some());
+    let plan = inputs
+        .plan()
+        .filter(|plan| plan.class_gates().next().is_some());
     let plan = plan.ok_or_else(|| {
-        Problem::error("the values protect no resource").help("take a class out of `direct-write` mode")
+        Problem::error(Code::NoPolicy, "the values protect no resource")
+            .help("take a class out of `direct-write` mode")
     })?;
     let mut gates = HashMap::<&GroupResource, &Policy>::new();
     for gate in plan.class_gates() {
-        let policy = inputs.policies.iter().find(|policy| policy.name == gate.header.name);
-        gates.extend(gate.resources.iter().filter_map(|resource| Some((resource, policy?))));
+        let policy = inputs.server.policies.named(&gate.header.name);
+        gates.extend(
+            gate.resources
+                .iter()
+                .filter_map(|resource| Some((resource, policy?))),
+        );
     }
     let wanted = |resource: &GroupVersionResource, _: &str| {
-        gates.contains_key(&resource.unversioned()) || resource.is("", "namespaces") || flux::is_kustomization(resource)
+        gates.contains_key(&resource.unversioned())
+            || resource.is("", "namespaces")
+            || flux::is_kustomization(resource)
     };
     let (history, revisions, pending, changes) = Default::default();
-    let mut walker = Walker { inputs, plan, history, revisions, pending, changes };
+    let mut walker = Walker {
+        inputs,
+        plan,
+        history,
+        revisions,
+        pending,
+        changes,
+    };
     let events = logs.read(
         &wanted,
         warnings,
         |write| (Outline::of(&write), write),
         |(outline, write)| {
-            if let Some(policy) = gates.get(&write.resource.unversioned()).filter(|_| !write.is_dry_run) {
+            if let Some(policy) = gates
+                .get(&write.resource.unversioned())
+                .filter(|_| !write.is_dry_run)
+            {
                 walker
                     .history
-                    .requests(&write, &outline, &inputs.cluster)
+                    .requests(&write, &outline, &inputs.server.cluster)
                     .iter()
                     .for_each(|request| walker.add(&write, request, policy));
             }
@@ -134,19 +123,33 @@ pub(crate) fn trail(inputs: &Inputs, logs: &Logs, warnings: &mut Problems) -> Re
         },
     )?;
     if walker.changes.is_empty() {
-        let warning = Problem::warning("the log holds no change to a protected object");
-        warnings.push(warning.help("check `--crds`, and that the audit policy logs these resources"));
+        let warning = Problem::warning(
+            Code::NothingChecked,
+            "the log holds no change to a protected object",
+        );
+        warnings
+            .push(warning.help("check `--crds`, and that the audit policy logs these resources"));
     }
-    Ok(Trail { events, changes: walker.changes })
+    Ok(Trail {
+        events,
+        changes: walker.changes,
+    })
 }
 
 impl Walker<'_> {
     fn add(&mut self, write: &Write, request: &Request, policy: &Policy) {
         let (route, needs) = self.route(request, policy);
-        let name =
-            if write.name.is_empty() { request.old_object.json.text_at(&["metadata", "name"]) } else { &write.name };
-        let key = (write.resource.unversioned(), write.namespace.clone(), name.to_owned());
-        if route == Way::Reconciler
+        let name = if write.name.is_empty() {
+            request.old_object.json.text_at(&["metadata", "name"])
+        } else {
+            &write.name
+        };
+        let key = (
+            write.resource.unversioned(),
+            write.namespace.clone(),
+            name.to_owned(),
+        );
+        if route == Route::Reconciler
             && write.subresource.is_empty()
             && !name.is_empty()
             && ServiceAccount::from_username(&write.real_user).is_some()
@@ -159,29 +162,40 @@ impl Walker<'_> {
         {
             return;
         }
-        let pending = matches!(route, Way::BreakGlass | Way::Masters).then(|| Pending::new(write, request));
+        let pending = route.is_emergency().then(|| Pending::new(write, request));
         self.changes.push(Change {
             time: write.time.clone(),
             audit_id: write.audit_id.clone(),
             user: write.real_user.clone(),
-            acting_as: (write.real_user != write.user.username).then(|| write.user.username.clone()),
+            acting_as: (write.real_user != write.user.username)
+                .then(|| write.user.username.clone()),
             verb: write.operation.verb().to_owned(),
             resource: write.resource_name(),
-            object: format!("{}/{}", write.namespace, if name.is_empty() { "*" } else { name })
-                .trim_start_matches('/')
-                .to_owned(),
-            git: (route == Way::Reconciler).then(|| self.revisions.link(write, request, self.plan)),
+            object: format!(
+                "{}/{}",
+                write.namespace,
+                if name.is_empty() { "*" } else { name }
+            )
+            .trim_start_matches('/')
+            .to_owned(),
+            git: (route == Route::Reconciler)
+                .then(|| self.revisions.link(write, request, self.plan)),
             emergency: pending.as_ref().map(Pending::outstanding),
             route,
             needs,
         });
         if let Some(pending) = pending {
-            self.pending.entry(key).or_default().push((self.changes.len() - 1, pending));
+            self.pending
+                .entry(key)
+                .or_default()
+                .push((self.changes.len() - 1, pending));
         }
     }
 
     fn overwrite(&mut self, key: &ObjectKey, write: &Write, request: &Request) {
-        let Some(pending) = self.pending.get_mut(key) else { return };
+        let Some(pending) = self.pending.get_mut(key) else {
+            return;
+        };
         pending.retain_mut(|(position, fields)| {
             let change = &mut self.changes[*position];
             change.emergency = Some(fields.after(write, request));
@@ -190,18 +204,16 @@ impl Walker<'_> {
     }
 
     /// As the rendered CEL itself has it.
-    fn route(&self, request: &Request, policy: &Policy) -> (Way, Option<String>) {
-        let outcome = policy.trace(&self.inputs.cluster, request);
-        let way = match Route::taken(&outcome, policy) {
-            _ if !outcome.undecided.is_empty() => Way::Undecided,
-            Some(Route::Reconciler | Route::Tenant) => Way::Reconciler,
-            Some(Route::Operator) => Way::Operator,
-            Some(Route::Cleanup) => Way::Cleanup,
-            Some(Route::MutableFields) => Way::MutableField,
-            Some(Route::BreakGlass) => Way::BreakGlass,
-            Some(Route::Masters) => Way::Masters,
-            _ => Way::OutsideTheGate,
-        };
-        (way, outcome.undecided.into_iter().next().map(|(_, cause)| cause.0))
+    fn route(&self, request: &Request, policy: &Policy) -> (Route, Option<String>) {
+        let outcome = policy.trace(&self.inputs.server.cluster, request);
+        if let Decision::Undecided(Doubt::Policy(_, cause)) = outcome.decision() {
+            return (Route::Undecided, Some(cause.to_string()));
+        }
+        (
+            way_taken(&outcome, policy)
+                .and_then(|way| way.route)
+                .unwrap_or(Route::OutsideTheGate),
+            None,
+        )
     }
 }

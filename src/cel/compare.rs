@@ -2,7 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::value::{Error, List, Value};
+use super::error::Error;
+use super::value::{List, Value};
 
 impl Value<'_> {
     /// `None` where a library's type is compared with another type, which `==` reports as an error.
@@ -14,9 +15,13 @@ impl Value<'_> {
             (V::String(a), V::String(b)) => **a == **b,
             (V::Null, V::Null) | (V::Lazy, V::Lazy) => true,
             (V::Null, _) | (_, V::Null) => false,
-            (V::List(a), V::List(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| alike(&a, &b)),
+            (V::List(a), V::List(b)) => {
+                a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| alike(&a, &b))
+            }
             (V::Map(a), V::Map(b)) => {
-                a.len() == b.len() && a.iter().all(|(key, a)| b.get(&key).is_some_and(|b| alike(&a, &b)))
+                a.len() == b.len()
+                    && a.iter()
+                        .all(|(key, a)| b.get(&key).is_some_and(|b| alike(&a, &b)))
             }
             (V::Optional(Some(a)), V::Optional(Some(b))) => return a.equals(b),
             (V::Optional(None), V::Optional(None)) => true,
@@ -28,7 +33,10 @@ impl Value<'_> {
             (V::Cidr(a), V::Cidr(b)) => a == b,
             (V::Semver(a), V::Semver(b)) => a.cmp_precedence(b).is_eq(),
             (V::Format(a), V::Format(b)) => a.name == b.name,
-            (V::Quantity(_) | V::Url(_) | V::Ip(_) | V::Cidr(_) | V::Semver(_) | V::Format(_), _) => return None,
+            (
+                V::Quantity(_) | V::Url(_) | V::Ip(_) | V::Cidr(_) | V::Semver(_) | V::Format(_),
+                _,
+            ) => return None,
             (V::Check(_) | V::Decision(_) | V::Lazy, _) => return None,
             _ => self.order(other) == Some(Some(Ordering::Equal)),
         })
@@ -37,7 +45,7 @@ impl Value<'_> {
     pub(super) fn compare(&self, other: &Value<'_>) -> Result<Ordering, Error> {
         self.order(other)
             .ok_or_else(Error::no_such_overload)?
-            .ok_or_else(|| Error::failed("NaN values cannot be ordered"))
+            .ok_or_else(|| Error::bad_argument("NaN values cannot be ordered"))
     }
 
     pub(super) fn is_ordered(&self) -> bool {
@@ -49,7 +57,9 @@ impl Value<'_> {
         use Value as V;
         Some(Some(match (self, other) {
             (V::Int(a), V::Int(b)) | (V::Duration(a), V::Duration(b)) => a.cmp(b),
-            (V::Int(_) | V::Uint(_), V::Int(_) | V::Uint(_)) => self.whole_number().cmp(&other.whole_number()),
+            (V::Int(_) | V::Uint(_), V::Int(_) | V::Uint(_)) => {
+                self.whole_number().cmp(&other.whole_number())
+            }
             (V::Bool(a), V::Bool(b)) => a.cmp(b),
             (V::String(a), V::String(b)) => str::cmp(a, b),
             (V::Bytes(a), V::Bytes(b)) => a.cmp(b),

@@ -7,7 +7,11 @@ use super::value::Value;
 
 /// `text` as a CEL string literal on one line, in printable characters only.
 pub(crate) fn quote(text: &str) -> String {
-    let delimiter = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
+    let delimiter = if text.contains('\'') && !text.contains('"') {
+        '"'
+    } else {
+        '\''
+    };
     escape(text, delimiter)
 }
 
@@ -20,7 +24,10 @@ fn escape(text: &str, delimiter: char) -> String {
     let mut quoted = String::from(delimiter);
     for character in text.chars() {
         let code = u32::from(character);
-        let _ = match "\x07\x08\t\n\x0b\x0c\r".find(character).and_then(|at| "abtnvfr".get(at..=at)) {
+        let _ = match "\x07\x08\t\n\x0b\x0c\r"
+            .find(character)
+            .and_then(|at| "abtnvfr".get(at..=at))
+        {
             Some(letter) => write!(quoted, "\\{letter}"),
             None if character == delimiter || character == '\\' => write!(quoted, "\\{character}"),
             None if is_printable(character) => write!(quoted, "{character}"),
@@ -41,7 +48,10 @@ fn is_printable(character: char) -> bool {
 /// Go's `%g`.
 pub(super) fn go_float(value: f64) -> String {
     let scientific = format!("{value:e}");
-    match scientific.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+    match scientific
+        .split_once('e')
+        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+    {
         Some((digits, power)) if !(-4..6).contains(&power) => format!("{digits}e{power:+03}"),
         Some(_) => value.to_string(),
         None if value.is_nan() => "NaN".to_owned(),
@@ -62,7 +72,9 @@ impl Value<'_> {
     fn write(&self, out: &mut Clipped) -> fmt::Result {
         match self {
             Self::Null => out.write_str("null"),
-            Self::String(text) => out.write_str(&quote(&text[..text.ceil_char_boundary(Clipped::BYTES)])),
+            Self::String(text) => {
+                out.write_str(&quote(&text[..text.ceil_char_boundary(Clipped::BYTES)]))
+            }
             Self::Bytes(bytes) => write!(out, "b'{}'", bytes.escape_ascii()),
             Self::Double(number) => write!(out, "{number:?}"),
             Self::Uint(number) => write!(out, "{number}u"),
@@ -93,9 +105,10 @@ impl Value<'_> {
             Self::Quantity(quantity) => write!(out, "quantity('{quantity}')"),
             Self::Semver(version) => write!(out, "semver('{version}')"),
             Self::Unseen(..) => out.write_str("(not known)"),
-            other => {
-                out.write_str(&conversions::to_string(other).unwrap_or_else(|_| format!("<{}>", other.type_name())))
-            }
+            other => out.write_str(
+                &conversions::to_string(other)
+                    .unwrap_or_else(|_| format!("<{}>", other.type_name())),
+            ),
         }
     }
 }
@@ -111,6 +124,10 @@ impl Write for Clipped {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         let fits = text.floor_char_boundary(Self::BYTES - self.0.len());
         self.0.push_str(&text[..fits]);
-        if fits == text.len() { Ok(()) } else { Err(fmt::Error) }
+        if fits == text.len() {
+            Ok(())
+        } else {
+            Err(fmt::Error)
+        }
     }
 }

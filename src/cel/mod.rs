@@ -4,7 +4,9 @@
 
 mod check;
 mod compare;
+mod dialect;
 mod display;
+mod error;
 mod eval;
 mod library;
 pub(crate) mod names;
@@ -14,19 +16,22 @@ mod value;
 
 use std::ops::Range;
 
+pub(crate) use dialect::Dialect;
 pub(crate) use display::quote;
+pub(crate) use error::{Error, Failure, Unknown};
 pub(crate) use eval::{Activation, Branch, Effort, Trace};
-pub(crate) use library::authorizer::{Access, Authorizer, Check, Decision, ResourceAccess, Subject};
+pub(crate) use library::authorizer::{
+    Access, Authorizer, Check, Decision, ResourceAccess, Subject,
+};
 pub(crate) use library::quantity::Quantity;
 pub(crate) use syntax::is_identifier;
 pub(crate) use types::{Record, Type};
-pub(crate) use value::{Error, Fields, Outcome, Unseen, Value};
+pub(crate) use value::{Fields, Outcome, Unseen, Value};
 
 /// What an expression may refer to.
 #[derive(Clone, Debug)]
 pub(crate) struct Environment {
-    /// The cluster's minor version, which decides the libraries.
-    pub(crate) kubernetes_minor: u32,
+    pub(crate) dialect: Dialect,
     pub(crate) globals: Vec<(&'static str, Type)>,
 }
 
@@ -41,11 +46,18 @@ pub(crate) struct CompileError {
 
 impl CompileError {
     fn new(span: Range<usize>, message: impl Into<String>) -> Self {
-        Self { message: message.into(), help: None, span }
+        Self {
+            message: message.into(),
+            help: None,
+            span,
+        }
     }
 
     fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 }
 
@@ -56,21 +68,46 @@ pub(crate) struct Program {
     root: syntax::Expr,
     node_count: usize,
     result_type: Type,
-    /// Before 1.32 a call into a Kubernetes library costs 1.
     charges_libraries: bool,
 }
 
 impl Program {
-    pub(crate) fn compile(source: &str, environment: &Environment) -> Result<Self, Vec<CompileError>> {
+    pub(crate) fn compile(
+        source: &str,
+        environment: &Environment,
+    ) -> Result<Self, Vec<CompileError>> {
         let (mut root, node_count) =
-            syntax::parse(source, environment.kubernetes_minor).map_err(|error| vec![error])?;
+            syntax::parse(source, environment.dialect.libraries).map_err(|error| vec![error])?;
         let result_type = check::check(&mut root, node_count, environment)?;
-        let charges_libraries = environment.kubernetes_minor >= 32;
-        Ok(Self { source: source.to_owned(), root, node_count, result_type, charges_libraries })
+        let charges_libraries = environment.dialect.charges_libraries;
+        Ok(Self {
+            source: source.to_owned(),
+            root,
+            node_count,
+            result_type,
+            charges_libraries,
+        })
     }
 
     pub(crate) fn source(&self) -> &str {
         &self.source
+    }
+
+    /// Whether it selects a field of this name anywhere, as `a.name`, `a.?name` or `a['name']`.
+    pub(crate) fn selects(&self, name: &str) -> bool {
+        let mut pending = vec![&self.root];
+        while let Some(expr) = pending.pop() {
+            let selected = match &expr.kind {
+                syntax::Kind::Select(_, field, _) => Some(field.as_str()),
+                syntax::Kind::Index(parts, _) => parts[1].constant().and_then(Value::as_str),
+                _ => None,
+            };
+            if selected == Some(name) {
+                return true;
+            }
+            pending.extend(expr.kind.children());
+        }
+        false
     }
 
     pub(crate) fn result_type(&self) -> &Type {

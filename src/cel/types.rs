@@ -49,7 +49,13 @@ impl Type {
     }
 
     pub(crate) fn record<const N: usize>(name: &'static str, fields: [(&str, Self); N]) -> Self {
-        Self::Record(Record { name, fields: fields.map(|(field, of)| (field.to_owned(), of)).into() }.into())
+        Self::Record(
+            Record {
+                name,
+                fields: fields.map(|(field, of)| (field.to_owned(), of)).into(),
+            }
+            .into(),
+        )
     }
 
     pub(super) fn parameters(&self) -> impl Iterator<Item = &Self> {

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::error::{Error, Unknown};
 use super::library::authorizer::{Check, Decision};
 use super::library::format::Format;
 use super::library::network::Cidr;
@@ -15,26 +16,6 @@ use super::library::{authorizer, format, network, quantity, semver, url};
 use crate::document::{Json, JsonMap};
 
 pub(crate) type Outcome<'a> = Result<Value<'a>, Error>;
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Error {
-    /// The server fails here too.
-    #[error("{0}")]
-    Failed(String),
-    /// The server has an answer, and we cannot know it.
-    #[error("{0}")]
-    Undecided(String),
-}
-
-impl Error {
-    pub(crate) fn failed(message: impl Into<String>) -> Self {
-        Self::Failed(message.into())
-    }
-
-    pub(super) fn no_such_overload() -> Self {
-        Self::failed("no such overload")
-    }
-}
 
 // With a narrower tag, the compiler moves a value byte by byte.
 #[derive(Clone, Debug)]
@@ -71,14 +52,18 @@ pub(crate) enum Value<'a> {
 /// Why an object is not known in full.
 #[derive(Clone, Debug)]
 pub(crate) struct Unseen {
-    pub(crate) cause: String,
+    pub(crate) cause: Arc<str>,
     /// Take the whole object to differ from any other.
     pub(crate) differs: bool,
 }
 
 impl Unseen {
+    pub(crate) fn unknown(&self) -> Unknown {
+        Unknown::Unseen(self.cause.clone())
+    }
+
     pub(super) fn error(&self) -> Error {
-        Error::Undecided(self.cause.clone())
+        self.unknown().into()
     }
 }
 
@@ -180,12 +165,21 @@ impl ScalarKey {
 }
 
 impl<'a> Entries<'a> {
+    pub(super) fn values(&self) -> impl Iterator<Item = &Value<'a>> {
+        self.by_text.values().chain(self.by_scalar.values())
+    }
+
     pub(super) fn insert(&mut self, key: &Value<'a>, value: Value<'a>) -> Result<(), Error> {
         match (key, ScalarKey::of(key)) {
             (Value::String(Text::Shared(text)), _) => self.by_text.insert(text.clone(), value),
             (Value::String(text), _) => self.by_text.insert(Arc::from(&**text), value),
             (_, Some(scalar)) => self.by_scalar.insert(scalar, value),
-            _ => return Err(Error::Undecided(format!("a map key of type {} is not supported", key.type_name()))),
+            _ => {
+                return Err(Error::unsupported(format!(
+                    "a map key of type {} is not supported",
+                    key.type_name()
+                )));
+            }
         };
         Ok(())
     }
@@ -203,9 +197,16 @@ impl<'a> Entries<'a> {
             return self.by_text.get(&**text);
         }
         let whole = key.whole_number();
-        let signed = whole.and_then(|whole| whole.try_into().ok()).map(ScalarKey::Int);
-        let unsigned = whole.and_then(|whole| whole.try_into().ok()).map(ScalarKey::Uint);
-        [ScalarKey::of(key), signed, unsigned].iter().flatten().find_map(|key| self.by_scalar.get(key))
+        let signed = whole
+            .and_then(|whole| whole.try_into().ok())
+            .map(ScalarKey::Int);
+        let unsigned = whole
+            .and_then(|whole| whole.try_into().ok())
+            .map(ScalarKey::Uint);
+        [ScalarKey::of(key), signed, unsigned]
+            .iter()
+            .flatten()
+            .find_map(|key| self.by_scalar.get(key))
     }
 }
 
@@ -229,16 +230,27 @@ impl<'a> Map<'a> {
 
     pub(super) fn iter(&self) -> Box<dyn Iterator<Item = (Value<'a>, Value<'a>)> + '_> {
         match self {
-            Self::Json(map) => Box::new(map.iter().map(|(key, value)| (key.as_str().into(), value.into()))),
-            Self::Fields(fields) => {
-                Box::new(fields.names().iter().filter_map(|name| Some((Value::from(*name), fields.get(name)?))))
-            }
+            Self::Json(map) => Box::new(
+                map.iter()
+                    .map(|(key, value)| (key.as_str().into(), value.into())),
+            ),
+            Self::Fields(fields) => Box::new(
+                fields
+                    .names()
+                    .iter()
+                    .filter_map(|name| Some((Value::from(*name), fields.get(name)?))),
+            ),
             Self::Built(entries) => {
-                let scalars = entries.by_scalar.iter().map(|(key, value)| (key.value(), value.clone()));
+                let scalars = entries
+                    .by_scalar
+                    .iter()
+                    .map(|(key, value)| (key.value(), value.clone()));
                 let texts = entries.by_text.iter();
-                Box::new(
-                    scalars.chain(texts.map(|(key, value)| (Value::String(Text::Shared(key.clone())), value.clone()))),
-                )
+                Box::new(scalars.chain(
+                    texts.map(|(key, value)| {
+                        (Value::String(Text::Shared(key.clone())), value.clone())
+                    }),
+                ))
             }
         }
     }
@@ -254,7 +266,11 @@ impl<'a> Value<'a> {
     }
 
     pub(crate) fn of_entries(entries: impl Iterator<Item = (&'a str, Self)>) -> Self {
-        Entries { by_text: entries.map(|(key, value)| (key.into(), value)).collect(), ..Entries::default() }.into()
+        Entries {
+            by_text: entries.map(|(key, value)| (key.into(), value)).collect(),
+            ..Entries::default()
+        }
+        .into()
     }
 
     /// What JSON cannot hold becomes null.
@@ -265,9 +281,10 @@ impl<'a> Value<'a> {
             Self::Double(number) => (*number).into(),
             Self::String(text) => (&**text).into(),
             Self::List(list) => list.iter().map(|item| item.to_json()).collect(),
-            Self::Map(map) => {
-                map.iter().filter_map(|(key, value)| Some((key.as_str()?.to_owned(), value.to_json()))).collect()
-            }
+            Self::Map(map) => map
+                .iter()
+                .filter_map(|(key, value)| Some((key.as_str()?.to_owned(), value.to_json())))
+                .collect(),
             _ => Json::Null,
         }
     }
@@ -278,7 +295,11 @@ impl<'a> Value<'a> {
     }
 
     pub(crate) fn as_str(&self) -> Option<&str> {
-        if let Self::String(text) = self { Some(text) } else { None }
+        if let Self::String(text) = self {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub(super) fn whole_number(&self) -> Option<i128> {
@@ -334,9 +355,10 @@ impl<'a> From<&'a Json> for Value<'a> {
         match json {
             Json::Null => Self::Null,
             Json::Bool(value) => Self::Bool(*value),
-            Json::Number(number) => {
-                number.as_i64().map_or_else(|| Self::Double(number.as_f64().unwrap_or(f64::NAN)), Self::Int)
-            }
+            Json::Number(number) => number.as_i64().map_or_else(
+                || Self::Double(number.as_f64().unwrap_or(f64::NAN)),
+                Self::Int,
+            ),
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => Self::List(List::Json(items)),
             Json::Object(map) => Self::Map(Map::Json(map)),

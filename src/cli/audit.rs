@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::flags::{Annotated, RequesterFlags, SourceFlags};
 use super::{Console, Exit};
 use crate::audit::{Audit, Auditor};
-use crate::document::{self, Chunk, Problem, Problems, Result};
+use crate::document::{self, Chunk, Code, Problem, Problems, Result};
 use crate::report::{Finding, github, json, sarif, text};
 
 #[derive(clap::Args)]
@@ -28,10 +28,13 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
-        let inputs = self.sources.sources().load(&mut console.warnings)?;
+        let inputs = self
+            .sources
+            .sources(&console.search)
+            .load(&mut console.warnings)?;
         inputs.require_policy()?;
         let auditor = Auditor::new(inputs, self.requester.user()).ok_or_else(|| {
-            Problem::error("there is no rule on content to check")
+            Problem::error(Code::NoPolicy, "there is no rule on content to check")
                 .help("add `guardrails` to the values, or give `--policy`")
         })?;
         let check = |chunk: Result<Chunk>| {
@@ -44,25 +47,32 @@ impl Args {
         };
         let mut audit = auditor.blank();
         document::map_in_order(
-            document::chunks_of(&self.files)?,
+            console.search.clone().chunks(&self.files)?,
             |chunk| chunk.as_ref().map_or(0, Chunk::size),
             check,
             |checked| {
                 let (part, warnings) = checked?;
-                warnings.into_iter().for_each(|warning| console.warnings.push_once(warning));
+                warnings
+                    .into_iter()
+                    .for_each(|warning| console.warnings.push_once(warning));
                 audit.add(part);
                 Ok(())
             },
         )?;
         if audit.checked == 0 {
-            console.warnings.push(Problem::warning("no rule applies to any of these objects, so nothing was checked"));
+            console.warnings.push(Problem::warning(
+                Code::NothingChecked,
+                "no rule applies to any of these objects, so nothing was checked",
+            ));
         }
         let findings = || audit.violations.iter().map(Finding::from);
         console.print(&match self.output {
             Annotated::Text => text::audit::audit(&audit),
             Annotated::Json => json::document(&audit),
-            Annotated::Sarif => sarif::log(&findings().collect::<Vec<_>>()),
-            Annotated::Github => findings().map(|finding| github::annotation(&finding)).collect(),
+            Annotated::Sarif => sarif::log(&findings().collect::<Vec<_>>(), None),
+            Annotated::Github => findings()
+                .map(|finding| github::annotation(&finding))
+                .collect(),
         })?;
         Ok(Exit::no_if(!audit.violations.is_empty()))
     }

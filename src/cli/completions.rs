@@ -18,7 +18,14 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
-        console.print(&String::from_utf8_lossy(&script)).map(|()| Exit::Done)
+        clap_complete::generate(
+            self.shell,
+            &mut Cli::command(),
+            env!("CARGO_PKG_NAME"),
+            &mut script,
+        );
+        console
+            .print(&String::from_utf8_lossy(&script))
+            .map(|()| Exit::Done)
     }
 }

@@ -1,4 +1,4 @@
-//! Standard output and error. Results are held back until the run has succeeded, so that part of one is never
+//! Standard output and error. Results are held back until the run has come to its end, so that part of one is never
 //! mistaken for the whole.
 
 use std::io::{self, BufWriter, IsTerminal, Seek, Write};
@@ -6,29 +6,48 @@ use std::io::{self, BufWriter, IsTerminal, Seek, Write};
 use tempfile::{SpooledData, SpooledTempFile};
 
 use super::Exit;
-use crate::document::{Problem, Problems, Result, Severity};
+use super::acceptance::Acceptance;
+use crate::document::{Code, Problem, Problems, Result, Search, Severity};
 use crate::report::{diagnostics, inert};
 
 const HELD_IN_MEMORY: usize = 8 << 20;
 const MOST_PROBLEMS_SHOWN: usize = 100;
 
 pub(super) struct Console {
+    /// Warnings and notes.
     pub(super) warnings: Problems,
+    /// Errors that did not end the run. Its results are printed all the same, and it exits 2.
+    pub(super) errors: Problems,
     pub(super) is_strict: bool,
+    pub(super) search: Search,
+    acceptances: Vec<Acceptance>,
+    /// The results list the problems, so they are wanted even when `--strict` fails the run.
+    is_reported: bool,
     results: BufWriter<SpooledTempFile>,
     notes: Vec<String>,
 }
 
 impl Console {
-    pub(super) fn new(is_strict: bool) -> Self {
-        let results = BufWriter::with_capacity(64 << 10, SpooledTempFile::new(HELD_IN_MEMORY));
-        Self { warnings: Problems::default(), is_strict, results, notes: Vec::new() }
+    pub(super) fn new(is_strict: bool, acceptances: Vec<Acceptance>, search: Search) -> Self {
+        Self {
+            warnings: Problems::default(),
+            errors: Problems::default(),
+            is_strict,
+            search,
+            acceptances,
+            is_reported: false,
+            results: BufWriter::with_capacity(64 << 10, SpooledTempFile::new(HELD_IN_MEMORY)),
+            notes: Vec::new(),
+        }
     }
 
     pub(super) fn print(&mut self, text: &str) -> Result<()> {
         Ok(self.results.write_all(text.as_bytes()).map_err(|error| {
-            Problem::error(format!("cannot hold the output in a temporary file: {error}"))
-                .help("set `TMPDIR` to a folder with room")
+            Problem::error(
+                Code::CannotWrite,
+                format!("cannot hold the output in a temporary file: {error}"),
+            )
+            .help("set `TMPDIR` to a folder with room")
         })?)
     }
 
@@ -37,27 +56,87 @@ impl Console {
         self.notes.push(text.into());
     }
 
-    /// Under `--strict`, turns the warnings so far into errors.
-    pub(super) fn check_warnings(&mut self) -> Result<()> {
-        let taken = if self.is_strict { std::mem::take(&mut self.warnings) } else { Problems::default() };
-        taken.into_iter().map(|warning| Problem { severity: Severity::Error, ..warning }).collect::<Problems>().or(())
+    /// `problem` as `--accept` and `--strict` make it.
+    pub(super) fn judged(&self, problem: Problem) -> Problem {
+        if let Some(acceptance) = self
+            .acceptances
+            .iter()
+            .find(|acceptance| acceptance.covers(&problem))
+        {
+            return acceptance.apply(problem);
+        }
+        if self.is_strict && problem.severity == Severity::Warning {
+            return Problem {
+                severity: Severity::Error,
+                ..problem
+            };
+        }
+        problem
+    }
+
+    /// Every problem so far, the worst first.
+    fn problems(&self) -> Vec<Problem> {
+        let found = self.errors.iter().chain(self.warnings.iter());
+        let mut problems: Vec<_> = found.map(|problem| self.judged(problem.clone())).collect();
+        problems.extend(self.search.notes());
+        for acceptance in &self.acceptances {
+            if !self
+                .warnings
+                .iter()
+                .any(|warning| acceptance.covers(warning))
+            {
+                problems.push(acceptance.unused());
+            }
+        }
+        problems.sort_by_key(|problem| problem.severity);
+        problems
+    }
+
+    /// Every problem so far, for a format that lists them among its results.
+    pub(super) fn report_problems(&mut self) -> Vec<Problem> {
+        self.is_reported = true;
+        self.problems()
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        !self.errors.is_empty()
+            || self
+                .warnings
+                .iter()
+                .any(|warning| self.judged(warning.clone()).severity == Severity::Error)
+    }
+
+    /// Before anything is written: ends the run if it has failed, as it has by a warning under `--strict`.
+    pub(super) fn check_warnings(&self) -> Result<()> {
+        // `finish` shows the problems themselves.
+        if self.has_failed() {
+            Err(Problems::default())
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn finish(mut self, result: Result<Exit>) -> Exit {
-        let result = result.and_then(|exit| self.check_warnings().map(|()| exit));
-        show(&self.warnings);
-        let Self { results, notes, .. } = self;
-        let released = result.and_then(|exit| match release(results) {
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                Err(Problem::error(format!("cannot write the output: {error}")).into())
-            }
-            _ => Ok(exit),
-        });
-        match &released {
-            Ok(_) => notes.iter().for_each(|note| tell(&format!("{}\n", inert(note)))),
-            Err(errors) => show(errors),
+        let is_whole = self.is_reported || !self.errors.is_empty() || !self.has_failed();
+        let exit = self.errors.keep(result);
+        show(&self.problems());
+        let has_failed = self.has_failed();
+        let Some(exit) = exit.filter(|_| is_whole) else {
+            return Exit::BadInput;
+        };
+        if let Err(error) = release(self.results)
+            && error.kind() != io::ErrorKind::BrokenPipe
+        {
+            show(&[Problem::error(
+                Code::CannotWrite,
+                format!("cannot write the output: {error}"),
+            )]);
+            return Exit::BadInput;
         }
-        released.unwrap_or(Exit::BadInput)
+        for note in &self.notes {
+            tell(&format!("{}\n", inert(note)));
+        }
+        if has_failed { Exit::BadInput } else { exit }
     }
 }
 
@@ -65,15 +144,22 @@ fn release(results: BufWriter<SpooledTempFile>) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     match results.into_inner()?.into_inner() {
         SpooledData::InMemory(held) => stdout.write_all(held.get_ref())?,
-        SpooledData::OnDisk(mut file) => file.rewind().and_then(|()| io::copy(&mut file, &mut stdout)).map(drop)?,
+        SpooledData::OnDisk(mut file) => file
+            .rewind()
+            .and_then(|()| io::copy(&mut file, &mut stdout))
+            .map(drop)?,
     }
     stdout.flush()
 }
 
-pub(super) fn show(problems: &Problems) {
-    let coloured = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    problems.iter().take(MOST_PROBLEMS_SHOWN).for_each(|problem| tell(&diagnostics::render(problem, coloured)));
-    if let Some(hidden @ 1..) = problems.iter().len().checked_sub(MOST_PROBLEMS_SHOWN) {
+fn show(problems: &[Problem]) {
+    let coloured = io::stderr().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    problems
+        .iter()
+        .take(MOST_PROBLEMS_SHOWN)
+        .for_each(|problem| tell(&diagnostics::render(problem, coloured)));
+    if let Some(hidden @ 1..) = problems.len().checked_sub(MOST_PROBLEMS_SHOWN) {
         tell(&format!("  and {hidden} more\n"));
     }
 }

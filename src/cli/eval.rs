@@ -6,11 +6,9 @@ use clap::ValueEnum;
 
 use super::flags::{Annotated, RequesterFlags, SourceFlags};
 use super::{Console, Exit};
-use crate::admission::Verdict;
-use crate::document::{self, Chunk, Origin, Parsed, Problem, Problems, Result};
-use crate::inputs::{Answer, Asking, Inputs};
-use crate::kubernetes::{Operation, Request, Requests};
+use crate::document::{self, Chunk, Code, Origin, Parsed, Problem, Problems, Result};
 use crate::report::{Finding, github, json, sarif, text};
+use crate::server::{Answer, Asking, Decision, Operation, Requests, Server};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -30,7 +28,12 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     old: Vec<PathBuf>,
     /// Such as `status` or `scale`
-    #[arg(long, value_name = "NAME", default_value = "", hide_default_value = true)]
+    #[arg(
+        long,
+        value_name = "NAME",
+        default_value = "",
+        hide_default_value = true
+    )]
     subresource: String,
     /// Authorise against the RBAC in --state first, as the server does
     #[arg(long)]
@@ -57,8 +60,18 @@ enum Verb {
     Delete,
 }
 
+impl From<Verb> for Operation {
+    fn from(verb: Verb) -> Self {
+        match verb {
+            Verb::Create => Self::Create,
+            Verb::Update => Self::Update,
+            Verb::Delete => Self::Delete,
+        }
+    }
+}
+
 struct Evaluator {
-    inputs: Inputs,
+    server: Server,
     requests: Requests,
     asking: Asking,
     output: Annotated,
@@ -78,18 +91,31 @@ struct Evaluated {
 
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
-        if self.explain && self.output != Annotated::Text || self.show_request && self.output != Annotated::Json {
-            return Err(Problem::error("`--explain` goes with text output, and `--show-request` with `-o json`").into());
+        if self.explain && self.output != Annotated::Text
+            || self.show_request && self.output != Annotated::Json
+        {
+            return Err(Problem::error(
+                Code::InvalidUsage,
+                "`--explain` goes with text output, and `--show-request` with `-o json`",
+            )
+            .into());
         }
-        let inputs = self.sources.sources().load(&mut console.warnings)?;
+        let inputs = self
+            .sources
+            .sources(&console.search)
+            .load(&mut console.warnings)?;
         inputs.require_policy()?;
-        let operation = self.operation.map(|verb| Operation::WRITES[verb as usize]);
-        let stored =
-            (!self.old.is_empty()).then(|| document::read_all(&self.old, &mut console.warnings)).transpose()?;
+        let operation = self.operation.map(Operation::from);
+        let stored = (!self.old.is_empty())
+            .then(|| console.search.read_all(&self.old, &mut console.warnings))
+            .transpose()?;
         let evaluator = Evaluator {
-            inputs,
+            server: inputs.server,
             requests: Requests::new(self.requester.user(), operation, self.subresource, stored),
-            asking: Asking { with_rbac: self.rbac, with_trace: self.output == Annotated::Text },
+            asking: Asking {
+                with_rbac: self.rbac,
+                with_trace: self.output == Annotated::Text,
+            },
             output: self.output,
             explain: self.explain,
             show_request: self.show_request,
@@ -97,22 +123,28 @@ impl Args {
         let (mut exit, mut findings) = (None, Vec::new());
         let bytes_of = |chunk: &Result<Chunk>| chunk.as_ref().map_or(0, Chunk::size);
         document::map_in_order(
-            document::chunks_of(&self.files)?,
+            console.search.clone().chunks(&self.files)?,
             bytes_of,
             |chunk| evaluator.chunk(chunk?),
             |evaluated| {
                 let evaluated = evaluated?;
-                evaluated.warnings.into_iter().for_each(|warning| console.warnings.push_once(warning));
+                evaluated
+                    .warnings
+                    .into_iter()
+                    .for_each(|warning| console.warnings.push_once(warning));
                 findings.extend(evaluated.findings);
                 exit = exit.max(evaluated.exit);
                 console.print(&evaluated.text)
             },
         )?;
         if self.output == Annotated::Sarif {
-            console.print(&sarif::log(&findings))?;
+            console.print(&sarif::log(&findings, None))?;
         }
         match exit {
-            None => console.warnings.push(Problem::warning("the input holds no request, so nothing was evaluated")),
+            None => console.warnings.push(Problem::warning(
+                Code::NothingChecked,
+                "the input holds no request, so nothing was evaluated",
+            )),
             Some(Exit::RefusedByRbac) => {
                 console.note("RBAC refused a request, so the policy was never asked about it.")
             }
@@ -125,41 +157,60 @@ impl Args {
 impl Evaluator {
     fn chunk(&self, chunk: Chunk) -> Result<Evaluated> {
         let mut evaluated = Evaluated::default();
-        let Inputs { cluster, policies, .. } = &self.inputs;
         match chunk.typed_or_manifests(&mut evaluated.warnings)? {
             Parsed::Typed(review, origin) => {
-                let request = self.requests.of_review(review, &origin, cluster, policies, &mut evaluated.warnings)?;
-                self.request(&request, &origin, &mut evaluated)?;
+                let answer = self.requests.answer_review(
+                    review,
+                    &origin,
+                    &self.server,
+                    self.asking,
+                    &mut evaluated.warnings,
+                )?;
+                self.report(answer, &origin, &mut evaluated)?;
             }
             Parsed::Manifests(documents) => {
                 for document in documents {
-                    let request = self.requests.read(&document, cluster, policies, &mut evaluated.warnings)?;
-                    self.request(&request, &document.origin, &mut evaluated)?;
+                    let answer = self.requests.answer(
+                        &document,
+                        &self.server,
+                        self.asking,
+                        &mut evaluated.warnings,
+                    )?;
+                    self.report(answer, &document.origin, &mut evaluated)?;
                 }
             }
         }
         Ok(evaluated)
     }
 
-    fn request(&self, request: &Request, origin: &Origin, into: &mut Evaluated) -> Result<()> {
-        let answer = self.inputs.ask(request, self.asking).map_err(|problem| problem.at(origin.start()))?;
-        let findings = || Finding::of_answer(request, &answer, &origin.start());
+    fn report(&self, answer: Answer<'_>, origin: &Origin, into: &mut Evaluated) -> Result<()> {
+        let answer = answer.settled(|| origin.start())?;
         match self.output {
-            Annotated::Text => into.text += &text::eval::verdict(request, &answer, &origin.start()),
-            Annotated::Json => into.text += &json::review(request, &answer, self.show_request),
-            Annotated::Github => into.text.extend(findings().iter().map(github::annotation)),
-            Annotated::Sarif => into.findings.extend(findings()),
+            Annotated::Text => into.text += &text::eval::verdict(&answer, &origin.start()),
+            Annotated::Json => into.text += &json::review(&answer, self.show_request),
+            Annotated::Github => into.text.extend(
+                Finding::of_answer(&answer, &origin.start())
+                    .iter()
+                    .map(github::annotation),
+            ),
+            Annotated::Sarif => into
+                .findings
+                .extend(Finding::of_answer(&answer, &origin.start())),
         }
-        let exit = match answer {
-            Answer::RefusedByRbac(_) => Exit::RefusedByRbac,
-            Answer::Admission(outcome) => {
-                into.text.extend(self.explain.then(|| text::explain::steps(&outcome)));
-                let exit = Exit::no_if(outcome.verdict() == Verdict::Denied);
-                into.warnings.extend(outcome.assumptions);
-                exit
-            }
-        };
-        into.exit = into.exit.max(Some(exit));
+        if self.explain {
+            into.text += &text::explain::steps(&answer.outcome);
+        }
+        into.warnings.extend(answer.warnings());
+        into.exit = into.exit.max(Some(exit_of(&answer.decision)));
         Ok(())
+    }
+}
+
+fn exit_of(decision: &Decision<'_>) -> Exit {
+    match decision {
+        Decision::Admitted(_) | Decision::Unmatched => Exit::Done,
+        Decision::Denied(_) => Exit::No,
+        Decision::RefusedByRbac(_) => Exit::RefusedByRbac,
+        Decision::Invalid(_) | Decision::Undecided(_) => Exit::BadInput,
     }
 }

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
+use crate::document::Search;
+use crate::enforcement::values::{Layers, SetFlag};
 use crate::inputs::Sources;
-use crate::kubernetes::{KubeVersion, User};
-use crate::values::{Layers, SetFlag};
+use crate::server::{KubeVersion, User};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(super) enum TextOrJson {
@@ -46,7 +47,7 @@ pub(super) struct ValuesFlags {
 }
 
 impl ValuesFlags {
-    pub(super) fn layers(self) -> Layers {
+    pub(super) fn layers(self, search: &Search) -> Layers {
         let flags = [
             (SetFlag::Typed, self.set),
             (SetFlag::String, self.set_string),
@@ -54,9 +55,16 @@ impl ValuesFlags {
             (SetFlag::File, self.set_file),
             (SetFlag::Literal, self.set_literal),
         ];
-        let sets =
-            flags.into_iter().flat_map(|(flag, texts)| texts.into_iter().map(move |text| (flag, text))).collect();
-        Layers { files: self.values, inline: Vec::new(), sets }
+        let sets = flags
+            .into_iter()
+            .flat_map(|(flag, texts)| texts.into_iter().map(move |text| (flag, text)))
+            .collect();
+        Layers {
+            files: self.values,
+            search: search.clone(),
+            inline: Vec::new(),
+            sets,
+        }
     }
 }
 
@@ -81,9 +89,10 @@ pub(super) struct RenderFlags {
 }
 
 impl RenderFlags {
-    pub(super) fn sources(self) -> Sources {
+    pub(super) fn sources(self, search: &Search) -> Sources {
         Sources {
-            values: self.values.layers(),
+            values: self.values.layers(search),
+            search: search.clone(),
             release_name: self.release_name,
             namespace: self.namespace,
             crds: self.crds.into(),
@@ -108,8 +117,12 @@ pub(super) struct SourceFlags {
 }
 
 impl SourceFlags {
-    pub(super) fn sources(self) -> Sources {
-        Sources { policies: self.policy.into(), state: self.state.into(), ..self.render.sources() }
+    pub(super) fn sources(self, search: &Search) -> Sources {
+        Sources {
+            policies: self.policy.into(),
+            state: self.state.into(),
+            ..self.render.sources(search)
+        }
     }
 }
 
@@ -128,13 +141,17 @@ pub(super) struct RequesterFlags {
 }
 
 fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
+    text.split_once('=')
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .ok_or("write it as KEY=VALUE")
 }
 
 impl RequesterFlags {
     pub(super) fn user(&self) -> Option<User> {
         let mut user = User::impersonated(self.user.as_ref()?, &self.as_group);
-        self.as_user_extra.iter().for_each(|(key, value)| user.add_extra(key, value));
+        self.as_user_extra
+            .iter()
+            .for_each(|(key, value)| user.add_extra(key, value));
         Some(user)
     }
 }

@@ -6,12 +6,12 @@ use clap::ValueEnum;
 
 use super::flags::SourceFlags;
 use super::{Console, Exit};
-use crate::document::{Problem, Problems, Result};
+use crate::document::{Code, Problem, Problems, Result};
+use crate::enforcement::values::Layers;
 use crate::inputs::Sources;
-use crate::kubernetes::User;
 use crate::matrix;
 use crate::report::{json, markdown, text};
-use crate::values::Layers;
+use crate::server::User;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -46,24 +46,46 @@ enum Output {
 
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
-        let sources = self.sources.sources();
+        let sources = self.sources.sources(&console.search);
         if sources.values.is_empty() {
-            return Err(Problem::error("the matrix is about what the values protect")
-                .help("give them with `-f`")
-                .into());
+            return Err(Problem::error(
+                Code::MissingInput,
+                "the matrix is about what the values protect",
+            )
+            .help("give them with `-f`")
+            .into());
         }
-        let named = self.users.iter().map(|name| User::impersonated(name, &self.as_group)).collect();
+        let named = self
+            .users
+            .iter()
+            .map(|name| User::impersonated(name, &self.as_group))
+            .collect();
         let inputs = sources.load(&mut console.warnings)?;
         if self.against.is_empty() {
             inputs.require_policy()?;
-            let write = [text::matrix::matrix, json::matrix, markdown::matrix][self.output as usize];
-            return console.print(&write(&matrix::matrix(&inputs, named))).map(|()| Exit::Done);
+            let matrix = matrix::matrix(&inputs, named);
+            console.print(&match self.output {
+                Output::Text => text::matrix::matrix(&matrix),
+                Output::Json => json::matrix(&matrix),
+                Output::Markdown => markdown::matrix(&matrix),
+            })?;
+            return Ok(Exit::Done);
         }
         // What is doubtful in the values that are being left behind is no news.
-        let before = Sources { values: Layers { files: self.against, ..Layers::default() }, ..sources }
-            .load(&mut Problems::default())?;
+        let before = Sources {
+            values: Layers {
+                files: self.against,
+                ..Layers::default()
+            },
+            ..sources
+        }
+        .load(&mut Problems::default())?;
         let shifts = matrix::compare(&before, &inputs, named);
-        let write = [text::matrix::shifts, json::shifts, markdown::shifts][self.output as usize];
-        console.print(&write(&shifts)).map(|()| Exit::no_if(!shifts.is_empty()))
+        console.print(&match self.output {
+            Output::Text => text::matrix::shifts(&shifts),
+            Output::Json => json::shifts(&shifts),
+            Output::Markdown => markdown::shifts(&shifts),
+        })?;
+        Ok(Exit::no_if(!shifts.is_empty()))
     }
 }

@@ -1,5 +1,6 @@
 //! The command line, one file a subcommand. Nothing else prints or chooses an exit code.
 
+mod acceptance;
 mod audit;
 mod completions;
 mod console;
@@ -20,7 +21,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use console::Console;
 
-use crate::document::Result;
+use crate::document::{Exclude, Result, Search};
+use acceptance::Acceptance;
 
 /// Renders the admission policy that lets Cloud-Native DCS recipes and equipment change only through Git, and says
 /// offline what the API server will do with it.
@@ -32,6 +34,12 @@ struct Cli {
     /// Treat warnings as errors
     #[arg(long, global = true, display_order = 900)]
     strict: bool,
+    /// Make the warnings with this code notes, for a reason that is shown with them
+    #[arg(long, global = true, value_name = "CODE=REASON", display_order = 901)]
+    accept: Vec<Acceptance>,
+    /// Leave out the files and folders that match, wherever a folder is searched
+    #[arg(long, global = true, value_name = "GLOB", display_order = 902)]
+    exclude: Vec<Exclude>,
 }
 
 const AFTER_HELP: &str = "\
@@ -90,12 +98,18 @@ impl Exit {
 /// Runs `dcs-gitops` with the arguments of this process.
 pub fn run() -> ExitCode {
     let work = || {
-        let Cli { command, strict } = Cli::parse();
-        let mut console = Console::new(strict);
+        let Cli {
+            command,
+            strict,
+            accept,
+            exclude,
+        } = Cli::parse();
+        let mut console = Console::new(strict, accept, Search::new(exclude));
         let result = command.run(&mut console);
         console.finish(result)
     };
-    let exit = std::panic::catch_unwind(|| stacker::grow(crate::STACK_BYTES, work)).unwrap_or(Exit::BadInput);
+    let exit = std::panic::catch_unwind(|| stacker::grow(crate::STACK_BYTES, work))
+        .unwrap_or(Exit::BadInput);
     ExitCode::from(exit as u8)
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::flags::{RenderFlags, RequesterFlags, TextOrJson};
 use super::{Console, Exit};
-use crate::document::{Problem, Result};
+use crate::document::{Code, Problem, Result};
 use crate::preflight::{self, Connection, Status};
 use crate::report::{json, text};
 
@@ -38,24 +38,47 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
-        let sources = self.sources.sources();
+        let sources = self.sources.sources(&console.search);
         if sources.values.is_empty() {
-            return Err(Problem::error("preflight checks a cluster against your values")
-                .help("give them with `-f`")
-                .into());
+            return Err(Problem::error(
+                Code::MissingInput,
+                "preflight checks a cluster against your values",
+            )
+            .help("give them with `-f`")
+            .into());
         }
         let connection = Connection {
             kubeconfig: self.kubeconfig,
             context: self.context,
             timeout: Duration::from_secs(self.timeout),
         };
-        let report = preflight::run(sources, &connection, self.requester.user().as_ref(), &mut console.warnings)?;
-        console.print(&if self.output == TextOrJson::Json {
-            json::document(&report)
+        let report = preflight::run(
+            sources,
+            &connection,
+            self.requester.user().as_ref(),
+            &mut console.warnings,
+        )?;
+        let shown = match self.output {
+            TextOrJson::Json => json::with_problems(&report, &console.report_problems()),
+            TextOrJson::Text => text::preflight::report(&report),
+        };
+        console.print(&shown)?;
+        let least_fatal = if console.is_strict {
+            Status::Warn
         } else {
-            text::preflight::report(&report)
-        })?;
-        let least_fatal = if console.is_strict { Status::Warn } else { Status::Fail };
-        Ok(Exit::no_if(report.checks.iter().any(|check| check.finding.status >= least_fatal)))
+            Status::Fail
+        };
+        if report
+            .checks
+            .iter()
+            .any(|check| check.finding.status >= least_fatal)
+        {
+            return Ok(Exit::No);
+        }
+        let Some(doubt) = report.doubt() else {
+            return Ok(Exit::Done);
+        };
+        console.note(format!("This is no all-clear: {doubt}."));
+        Ok(Exit::BadInput)
     }
 }

@@ -12,7 +12,10 @@ use crate::document::Result;
 pub(super) fn logs(paths: &[PathBuf]) -> Result<Logs> {
     let mut logs = Logs::find(paths)?;
     let (bar, layout) = match logs.total_bytes() {
-        Some(total) => (ProgressBar::new(total), "{wide_bar} {bytes} of {total_bytes}, {eta} left"),
+        Some(total) => (
+            ProgressBar::new(total),
+            "{wide_bar} {bytes} of {total_bytes}, {eta} left",
+        ),
         None => (ProgressBar::no_length(), "{spinner} {bytes} read"),
     };
     let bar = bar

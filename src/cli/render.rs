@@ -7,13 +7,14 @@ use clap::ValueEnum;
 
 use super::flags::{RenderFlags, TextOrJson};
 use super::{Console, Exit};
-use crate::admission::Policies;
-use crate::document::{Problem, Problems, Result};
-use crate::inputs::{Rendered, Sources};
-use crate::kubernetes::KubeVersion;
-use crate::render::{self, Change, Folder};
+use crate::document::{Code, Problem, Problems, Result};
+use crate::enforcement::Enforcement;
+use crate::enforcement::render::{self, Change, Folder};
+use crate::enforcement::values::ROOT_KEY;
+use crate::inputs::Sources;
 use crate::report::{counted, diff, json};
-use crate::values::ROOT_KEY;
+use crate::server::admit::Policies;
+use crate::server::{KubeVersion, Profile};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -33,7 +34,13 @@ pub(super) struct Args {
     #[arg(long, requires = "output_dir")]
     check: bool,
     /// `text` is YAML; `json` is one List
-    #[arg(short, long, value_name = "FORMAT", default_value = "text", conflicts_with = "output_dir")]
+    #[arg(
+        short,
+        long,
+        value_name = "FORMAT",
+        default_value = "text",
+        conflicts_with = "output_dir"
+    )]
     output: TextOrJson,
     /// Checked, and never changes what is rendered
     #[arg(long, value_name = "PATH", hide = true)]
@@ -50,55 +57,103 @@ enum Format {
 
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
-        let mut sources = Sources { state: self.state.into(), ..self.sources.sources() };
-        sources.as_if_enabled = self.format == Format::Helm;
+        let mut sources = Sources {
+            state: self.state.into(),
+            ..self.sources.sources(&console.search)
+        };
+        sources.overrides.as_if_enabled = self.format == Format::Helm;
         // The process is about to end, and freeing this is a fair share of so short a run.
         let inputs = ManuallyDrop::new(sources.load(&mut console.warnings)?);
-        let rendered = inputs.require_rendered()?;
+        let rendered = inputs.require_enforcement()?;
         if !rendered.plan.values.enabled {
             console.note("Enforcement is off, so nothing is rendered. Applying nothing removes nothing; to delete what is installed:");
-            let kinds = "validatingadmissionpolicybindings,validatingadmissionpolicies,clusterroles";
-            console.note(format!("  kubectl delete {kinds} -l {}", render::selector(&rendered.plan)));
+            let kinds =
+                "validatingadmissionpolicybindings,validatingadmissionpolicies,clusterroles";
+            console.note(format!(
+                "  kubectl delete {kinds} -l {}",
+                render::selector(&rendered.plan)
+            ));
         }
         let Some(root) = self.output_dir else {
-            let items: Vec<_> = rendered.documents.iter().map(|document| &document.value).collect();
-            let list = || json::document(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}));
+            let items: Vec<_> = rendered
+                .documents
+                .iter()
+                .map(|document| &document.value)
+                .collect();
+            let list = || {
+                json::document(
+                    &serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}),
+                )
+            };
             return console
-                .print(&if self.output == TextOrJson::Json { list() } else { rendered.manifests.text() })
+                .print(&if self.output == TextOrJson::Json {
+                    list()
+                } else {
+                    rendered.manifests.text()
+                })
                 .map(|()| Exit::Done);
         };
         let folder = folder(rendered, self.format, sources.version)?;
-        if !sources.as_if_enabled && !self.check && !rendered.layered.is_given(&[ROOT_KEY, "enabled"].into()) {
+        if !sources.overrides.as_if_enabled
+            && !self.check
+            && !rendered.layered.is_given(&[ROOT_KEY, "enabled"].into())
+        {
             refuse_removal(&folder, &root)?;
         }
         console.check_warnings()?;
-        if self.check { check(&folder, &root, console) } else { write(&folder, &root, console) }
+        if self.check {
+            check(&folder, &root, console)
+        } else {
+            write(&folder, &root, console)
+        }
     }
 }
 
-fn folder(rendered: &Rendered, format: Format, version: KubeVersion) -> Result<Folder> {
+fn folder(rendered: &Enforcement, format: Format, version: KubeVersion) -> Result<Folder> {
     if rendered.plan.lacks_crds {
-        let error =
-            Problem::error("`--output-dir` needs the CRDs, so that a forgotten flag cannot shrink a committed policy");
-        return Err(error.help("give them with `--crds`, or list the class's `resources` in the values").into());
+        let error = Problem::error(
+            Code::MissingCrds,
+            "`--output-dir` needs the CRDs, so that a forgotten flag cannot shrink a committed policy",
+        );
+        return Err(error
+            .help("give them with `--crds`, or list the class's `resources` in the values")
+            .into());
     }
     if format == Format::Kustomize {
         return rendered.manifests.kustomize_folder(&rendered.plan);
     }
     // The user's own CEL may need a newer library than ours does.
-    let mut versions = (KubeVersion::OLDEST.minor..version.minor).map(|minor| KubeVersion { minor });
-    let oldest = versions.find(|older| Policies::load(&rendered.documents, *older, &mut Problems::default()).is_ok());
-    render::chart(&rendered.plan, &rendered.manifests, &rendered.layered, oldest.unwrap_or(version))
+    let mut older = Profile::all()
+        .iter()
+        .take_while(|profile| profile.version < version);
+    let oldest = older.find(|profile| {
+        Policies::load(&rendered.documents, profile, &mut Problems::default()).is_ok()
+    });
+    render::chart(
+        &rendered.plan,
+        &rendered.manifests,
+        &rendered.layered,
+        oldest.map_or(version, |profile| profile.version),
+    )
 }
 
 /// Enforcement is off by default, so a forgotten `-f` would take it out of Git.
 fn refuse_removal(folder: &Folder, root: &Path) -> Result<()> {
-    if folder.changes(root)?.iter().all(|change| change.after.is_some()) {
+    if folder
+        .changes(root)?
+        .iter()
+        .all(|change| change.after.is_some())
+    {
         return Ok(());
     }
-    let message = format!("this would remove the policy from `{}`, and no values say to", root.display());
-    Err(Problem::error(message)
-        .help(format!("give your values with `-f`, or set `{ROOT_KEY}.enabled` to `false`"))
+    let message = format!(
+        "this would remove the policy from `{}`, and no values say to",
+        root.display()
+    );
+    Err(Problem::error(Code::WouldRemovePolicy, message)
+        .help(format!(
+            "give your values with `-f`, or set `{ROOT_KEY}.enabled` to `false`"
+        ))
         .into())
 }
 
@@ -107,7 +162,11 @@ fn check(folder: &Folder, root: &Path, console: &mut Console) -> Result<Exit> {
     console.print(&diff::changes(&changes))?;
     console.note(match changes.len() {
         0 => format!("{} is up to date", root.display()),
-        stale => format!("{} is stale in {}: run this again without --check", root.display(), counted(stale, "file")),
+        stale => format!(
+            "{} is stale in {}: run this again without --check",
+            root.display(),
+            counted(stale, "file")
+        ),
     });
     Ok(Exit::no_if(!changes.is_empty()))
 }
@@ -115,7 +174,11 @@ fn check(folder: &Folder, root: &Path, console: &mut Console) -> Result<Exit> {
 fn write(folder: &Folder, root: &Path, console: &mut Console) -> Result<Exit> {
     let changes = folder.write(root)?;
     for Change { path, after, .. } in &changes {
-        console.note(format!("{} {}", if after.is_some() { "wrote" } else { "removed" }, path.display()));
+        console.note(format!(
+            "{} {}",
+            if after.is_some() { "wrote" } else { "removed" },
+            path.display()
+        ));
     }
     if changes.is_empty() {
         console.note(format!("{} is up to date", root.display()));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::flags::{SourceFlags, TextOrJson};
 use super::{Console, Exit, progress};
 use crate::auditlog::{self, Replay};
-use crate::document::{Problem, Problems, Result};
+use crate::document::{Code, Problem, Problems, Result};
 use crate::report::{counted, json, text};
 
 #[derive(clap::Args)]
@@ -26,21 +26,29 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
-        let inputs = self.sources.sources().load(&mut console.warnings)?;
+        let inputs =
+            auditlog::rehearsal(self.sources.sources(&console.search), &mut console.warnings)?;
         inputs.require_policy()?;
         let mut warnings = Problems::default();
-        let replay =
-            auditlog::replay(&inputs, &progress::logs(&self.logs)?, &mut warnings, |replayed| match self.output {
+        let replay = auditlog::replay(
+            &inputs,
+            &progress::logs(&self.logs)?,
+            &mut warnings,
+            |replayed| match self.output {
                 TextOrJson::Json => console.print(&json::replayed(replayed)),
                 TextOrJson::Text => Ok(()),
-            });
+            },
+        );
         console.warnings.extend(warnings);
         let replay = replay?;
         if let (undecided @ 1.., _) = Replay::totals(replay.undecided.values()) {
-            console.warnings.push(Problem::warning(format!("the log does not settle {}", counted(undecided, "write"))));
+            console.warnings.push(Problem::warning(
+                Code::Undecided,
+                format!("the log does not settle {}", counted(undecided, "write")),
+            ));
         }
         if self.output == TextOrJson::Text {
-            console.print(&text::replay::replay(&replay, inputs.plan()))?;
+            console.print(&text::replay::replay(&replay, inputs.enforcement.as_ref()))?;
         }
         Ok(Exit::no_if(Replay::totals(replay.denied.values()).0 > 0))
     }

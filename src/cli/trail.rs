@@ -6,8 +6,9 @@ use clap::ValueEnum;
 
 use super::flags::RenderFlags;
 use super::{Console, Exit, progress};
-use crate::auditlog::{self, Change, Way};
-use crate::document::{Problem, Result};
+use crate::auditlog::{self, Change};
+use crate::document::{Code, Problem, Result};
+use crate::enforcement::access::Route;
 use crate::inputs::Sources;
 use crate::report::{counted, html, json, text};
 
@@ -39,19 +40,37 @@ enum Output {
 
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
-        let inputs = Sources { state: self.state.into(), ..self.sources.sources() }.load(&mut console.warnings)?;
+        let inputs = Sources {
+            state: self.state.into(),
+            ..self.sources.sources(&console.search)
+        }
+        .load(&mut console.warnings)?;
         inputs.require_policy()?;
         let trail = auditlog::trail(&inputs, &progress::logs(&self.logs)?, &mut console.warnings)?;
         match self.output {
             Output::Text => console.print(&text::trail::trail(&trail)),
-            Output::Json => trail.changes.iter().try_for_each(|change| console.print(&json::line(change))),
+            Output::Json => trail
+                .changes
+                .iter()
+                .try_for_each(|change| console.print(&json::line(change))),
             Output::Html => console.print(&html::trail(&trail)?),
         }?;
-        if let undecided @ 1.. = trail.changes.iter().filter(|change| change.route == Way::Undecided).count() {
-            console
-                .warnings
-                .push(Problem::warning(format!("the log does not show the route of {}", counted(undecided, "change"))));
+        if let undecided @ 1.. = trail
+            .changes
+            .iter()
+            .filter(|change| change.route == Route::Undecided)
+            .count()
+        {
+            console.warnings.push(Problem::warning(
+                Code::Undecided,
+                format!(
+                    "the log does not show the route of {}",
+                    counted(undecided, "change")
+                ),
+            ));
         }
-        Ok(Exit::no_if(trail.changes.iter().any(Change::needs_attention)))
+        Ok(Exit::no_if(
+            trail.changes.iter().any(Change::needs_attention),
+        ))
     }
 }

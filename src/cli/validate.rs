@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
+use serde_json::json;
+
 use super::flags::{Annotated, SourceFlags};
-use super::{Console, Exit, console};
-use crate::document::{Problems, Result};
+use super::{Console, Exit};
+use crate::document::{Code, Problem, Result};
 use crate::inputs::Inputs;
 use crate::report::{Finding, counted, github, json, sarif};
 
@@ -27,30 +29,41 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
         if let Some(path) = self.stray.first() {
-            let error = crate::document::Problem::error(format!("`{}` is given without a flag", path.display()));
-            return Err(error.help("give values with `-f` and policies with `--policy`").into());
+            let error = Problem::error(
+                Code::InvalidUsage,
+                format!("`{}` is given without a flag", path.display()),
+            );
+            return Err(error
+                .help("give values with `-f` and policies with `--policy`")
+                .into());
         }
-        let mut errors = Problems::default();
-        let inputs = errors.keep(self.sources.sources().load(&mut console.warnings));
-        errors.keep(console.check_warnings());
-        let problems = || errors.iter().chain(console.warnings.iter());
-        let report = match self.output {
-            Annotated::Text => inputs.filter(|_| errors.is_empty()).as_ref().map(summary).unwrap_or_default(),
-            Annotated::Json => json::validation(errors.is_empty(), problems()),
-            Annotated::Sarif => sarif::log(&problems().map(Finding::from).collect::<Vec<_>>()),
-            Annotated::Github => problems().map(|problem| github::annotation(&problem.into())).collect(),
-        };
-        console.print(&report)?;
-        console::show(&errors);
-        Ok(if errors.is_empty() { Exit::Done } else { Exit::BadInput })
+        let sources = self.sources.sources(&console.search);
+        let first_file = sources.first_file();
+        let loaded = sources.load(&mut console.warnings);
+        let inputs = console
+            .errors
+            .keep(loaded)
+            .filter(|_| !console.has_failed());
+        let problems = console.report_problems();
+        let findings: Vec<_> = problems.iter().map(Finding::from).collect();
+        console.print(&match self.output {
+            Annotated::Text => inputs.as_ref().map(summary).unwrap_or_default(),
+            Annotated::Json => json::with_problems(&json!({"valid": inputs.is_some()}), &problems),
+            Annotated::Sarif => sarif::log(&findings, first_file.as_deref()),
+            Annotated::Github => findings.iter().map(github::annotation).collect(),
+        })?;
+        Ok(Exit::Done)
     }
 }
 
 fn summary(inputs: &Inputs) -> String {
-    let policies = counted(inputs.policies.iter().len(), "policy");
+    let policies = counted(inputs.server.policies.iter().len(), "policy");
     match inputs.plan() {
         Some(plan) if plan.values.enabled => {
-            format!("valid: {policies}, {}\n", counted(plan.protected().count(), "protected resource"))
+            format!(
+                "valid: {policies}, {}\n",
+                counted(plan.protected().count(), "protected resource")
+            )
         }
         Some(_) => format!("valid: {policies}; enforcement is off\n"),
         None => format!("valid: {policies}\n"),

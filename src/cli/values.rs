@@ -3,8 +3,8 @@
 use super::flags::{TextOrJson, ValuesFlags};
 use super::{Console, Exit};
 use crate::document::{Result, to_yaml};
+use crate::enforcement::values;
 use crate::report::json;
-use crate::values;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -27,10 +27,16 @@ impl Args {
         let value = if self.schema {
             values::json_schema()?
         } else {
-            self.values.layers().merge(&mut console.warnings)?.merged
+            self.values
+                .layers(&console.search)
+                .merge(&mut console.warnings)?
+                .merged
         };
-        let text =
-            if self.schema || self.output == TextOrJson::Json { json::document(&value) } else { to_yaml(&value) };
+        let text = if self.schema || self.output == TextOrJson::Json {
+            json::document(&value)
+        } else {
+            to_yaml(&value)
+        };
         console.print(&text).map(|()| Exit::Done)
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead};
 use std::sync::Arc;
 
-use super::{Place, Problem, Result, Source};
+use super::{Code, Place, Problem, Result, Source};
 
 pub(crate) const MAX_DOCUMENT_BYTES: usize = 64 << 20;
 
@@ -22,7 +22,11 @@ pub(crate) struct Line {
 
 impl<R: BufRead> Lines<R> {
     pub(crate) fn new(name: Arc<str>, reader: R) -> Self {
-        Self { name, reader, number: 0 }
+        Self {
+            name,
+            reader,
+            number: 0,
+        }
     }
 
     pub(crate) fn read(&mut self) -> io::Result<Option<Line>> {
@@ -39,21 +43,38 @@ impl<R: BufRead> Lines<R> {
         }
         self.number += 1;
         if bytes.len() > MAX_DOCUMENT_BYTES {
-            return Err(io::Error::new(io::ErrorKind::FileTooLarge, "the line is longer than the limit of 64 MiB"));
+            return Err(io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                "the line is longer than the limit of 64 MiB",
+            ));
         }
-        Ok((!bytes.is_empty()).then_some(Line { number: self.number, bytes }))
+        Ok((!bytes.is_empty()).then_some(Line {
+            number: self.number,
+            bytes,
+        }))
     }
 
     fn failure(&self, error: &io::Error) -> Problem {
-        let problem = Problem::error(format!("cannot read `{}` at line {}: {error}", self.name, self.number.max(1)));
+        let problem = Problem::error(
+            Code::UnreadableFile,
+            format!(
+                "cannot read `{}` at line {}: {error}",
+                self.name,
+                self.number.max(1)
+            ),
+        );
         match error.kind() {
-            io::ErrorKind::FileTooLarge => problem.help(SPLIT_IT),
+            io::ErrorKind::FileTooLarge => Problem {
+                code: Code::OverLimit,
+                ..problem.help(SPLIT_IT)
+            },
             _ => problem,
         }
     }
 }
 
-const SPLIT_IT: &str = "split it into smaller documents, separated by `---` or one JSON object a line";
+const SPLIT_IT: &str =
+    "split it into smaller documents, separated by `---` or one JSON object a line";
 
 /// The bytes of one YAML document, one line of JSON Lines, or a run of indented JSON.
 pub(crate) struct Chunk {
@@ -64,7 +85,11 @@ pub(crate) struct Chunk {
 
 impl Chunk {
     pub(crate) fn new(name: Arc<str>, first_line: usize, bytes: Vec<u8>) -> Self {
-        Self { name, first_line, bytes }
+        Self {
+            name,
+            first_line,
+            bytes,
+        }
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -78,7 +103,10 @@ impl Chunk {
                 let start = error.utf8_error().valid_up_to();
                 let text = String::from_utf8_lossy(error.as_bytes()).into_owned();
                 let place = Place::new(Source::new(self.name, self.first_line, text), start..start);
-                Err(Problem::error("the file is not UTF-8").at(place).help("save it as UTF-8").into())
+                Err(Problem::error(Code::NotUtf8, "the file is not UTF-8")
+                    .at(place)
+                    .help("save it as UTF-8")
+                    .into())
             }
         }
     }
@@ -93,14 +121,26 @@ pub(crate) struct Chunks<R> {
 
 impl<R: BufRead> Chunks<R> {
     pub(crate) fn new(name: Arc<str>, reader: R) -> Self {
-        Self { lines: Lines::new(name, reader), in_json_lines: false, ended: false }
+        Self {
+            lines: Lines::new(name, reader),
+            in_json_lines: false,
+            ended: false,
+        }
     }
 
     fn read(&mut self) -> Result<Option<Chunk>> {
         let mut chunk: Option<Chunk> = None;
-        while let Some(line) = self.lines.read().map_err(|error| self.lines.failure(&error))? {
+        while let Some(line) = self
+            .lines
+            .read()
+            .map_err(|error| self.lines.failure(&error))?
+        {
             if let Some(rest) = line.bytes.strip_prefix(b"---") {
-                if rest.trim_ascii().first().is_some_and(|first| *first != b'#') {
+                if rest
+                    .trim_ascii()
+                    .first()
+                    .is_some_and(|first| *first != b'#')
+                {
                     return Err(self.bad_separator(&line).into());
                 }
                 self.in_json_lines = false;
@@ -111,12 +151,16 @@ impl<R: BufRead> Chunks<R> {
                 chunk.bytes.extend(line.bytes);
                 if chunk.size() > MAX_DOCUMENT_BYTES {
                     let at = format!("{}:{}", chunk.name, chunk.first_line);
-                    let message = format!("the document at `{at}` is larger than the limit of 64 MiB");
-                    return Err(Problem::error(message).help(SPLIT_IT).into());
+                    let message =
+                        format!("the document at `{at}` is larger than the limit of 64 MiB");
+                    return Err(Problem::error(Code::OverLimit, message)
+                        .help(SPLIT_IT)
+                        .into());
                 }
             } else if !line.bytes.trim_ascii().is_empty() {
                 let opens_object = line.bytes.starts_with(b"{");
-                self.in_json_lines = opens_object && (self.in_json_lines && is_closed(&line) || is_json(&line));
+                self.in_json_lines =
+                    opens_object && (self.in_json_lines && is_closed(&line) || is_json(&line));
                 chunk = Some(Chunk::new(self.lines.name.clone(), line.number, line.bytes));
                 if self.in_json_lines {
                     break;
@@ -127,10 +171,17 @@ impl<R: BufRead> Chunks<R> {
     }
 
     fn bad_separator(&self, line: &Line) -> Problem {
-        let source = Source::new(self.lines.name.clone(), line.number, String::from_utf8_lossy(&line.bytes).into());
-        Problem::error("a document separator must stand alone on its line")
-            .at(Place::new(source, 0..3))
-            .help("move what follows `---` to the next line")
+        let source = Source::new(
+            self.lines.name.clone(),
+            line.number,
+            String::from_utf8_lossy(&line.bytes).into(),
+        );
+        Problem::error(
+            Code::InvalidSyntax,
+            "a document separator must stand alone on its line",
+        )
+        .at(Place::new(source, 0..3))
+        .help("move what follows `---` to the next line")
     }
 }
 

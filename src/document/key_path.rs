@@ -48,7 +48,8 @@ impl KeyPath {
 /// The deepest paths at which two values differ. A list of another length differs as a whole.
 pub(crate) fn differences(before: &Json, after: &Json) -> Vec<KeyPath> {
     fn compare(before: &Json, after: &Json, path: &KeyPath, found: &mut Vec<KeyPath>) {
-        let is_map = |value: &Json| value.is_null() || value.as_object().is_some_and(|map| !map.is_empty());
+        let is_map =
+            |value: &Json| value.is_null() || value.as_object().is_some_and(|map| !map.is_empty());
         match (before, after) {
             _ if before == after => {}
             (Json::Array(old), Json::Array(new)) if old.len() == new.len() => {
@@ -58,9 +59,13 @@ pub(crate) fn differences(before: &Json, after: &Json) -> Vec<KeyPath> {
                     .for_each(|(index, (old, new))| compare(old, new, &path.index(index), found));
             }
             _ if is_map(before) && is_map(after) => {
-                let keys: BTreeSet<_> =
-                    [before, after].into_iter().filter_map(Json::as_object).flat_map(|map| map.keys()).collect();
-                keys.into_iter().for_each(|key| compare(&before[key], &after[key], &path.key(key), found));
+                let keys: BTreeSet<_> = [before, after]
+                    .into_iter()
+                    .filter_map(Json::as_object)
+                    .flat_map(|map| map.keys())
+                    .collect();
+                keys.into_iter()
+                    .for_each(|key| compare(&before[key], &after[key], &path.key(key), found));
             }
             _ => found.push(path.clone()),
         }
@@ -87,7 +92,9 @@ impl fmt::Display for KeyPath {
         for (position, step) in self.0.iter().enumerate() {
             match step {
                 Step::Index(index) => write!(f, "[{index}]")?,
-                Step::Key(key) if key.is_empty() || key.contains(['.', '[', '"']) => write!(f, "[{key:?}]")?,
+                Step::Key(key) if key.is_empty() || key.contains(['.', '[', '"']) => {
+                    write!(f, "[{key:?}]")?
+                }
                 Step::Key(key) if position == 0 => f.write_str(key)?,
                 Step::Key(key) => write!(f, ".{key}")?,
             }

@@ -12,8 +12,12 @@ pub(crate) const BATCH_BYTES: usize = 128 << 10;
 const BATCH_ITEMS: usize = 1024;
 
 /// Without threads, as under a tight `ulimit`, the work is done in place.
-static POOL: LazyLock<Option<ThreadPool>> =
-    LazyLock::new(|| ThreadPoolBuilder::new().stack_size(crate::STACK_BYTES).build().ok());
+static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+    ThreadPoolBuilder::new()
+        .stack_size(crate::STACK_BYTES)
+        .build()
+        .ok()
+});
 
 /// Gives `sink` the `work` of each item, in order.
 ///
@@ -29,7 +33,9 @@ pub(crate) fn map_in_order<T: Send, R>(
     let first = batches.next();
     let pool = batches.peek().and_then(|_| POOL.as_ref());
     let batches = first.into_iter().chain(batches);
-    let Some(pool) = pool else { return batches.flatten().map(work).try_for_each(sink) };
+    let Some(pool) = pool else {
+        return batches.flatten().map(work).try_for_each(sink);
+    };
 
     let (hand_on, first_turn) = sync_channel(1);
     let _ = hand_on.send(sink);
@@ -51,7 +57,10 @@ pub(crate) fn map_in_order<T: Send, R>(
     results.into_iter().collect()
 }
 
-fn batches<T>(items: impl Iterator<Item = T>, bytes_of: impl Fn(&T) -> usize) -> impl Iterator<Item = Vec<T>> {
+fn batches<T>(
+    items: impl Iterator<Item = T>,
+    bytes_of: impl Fn(&T) -> usize,
+) -> impl Iterator<Item = Vec<T>> {
     let mut items = items.fuse();
     std::iter::from_fn(move || {
         let (mut batch, mut bytes) = (Vec::new(), 0);
@@ -67,14 +76,18 @@ fn batches<T>(items: impl Iterator<Item = T>, bytes_of: impl Fn(&T) -> usize) ->
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::document::Problem;
+    use crate::document::{Code, Problem};
 
     #[test]
     fn order_is_kept_and_the_first_failure_ends_an_endless_stream() {
         let mut seen = Vec::new();
         let sink = |doubled: usize| {
             seen.push(doubled);
-            if doubled < 20_000 { Ok(()) } else { Err(Problem::error(doubled.to_string()).into()) }
+            if doubled < 20_000 {
+                Ok(())
+            } else {
+                Err(Problem::error(Code::InternalFault, doubled.to_string()).into())
+            }
         };
         let result = map_in_order(0.., |_| BATCH_BYTES / 7, |number: usize| 2 * number, sink);
         assert_eq!(result.unwrap_err().to_string(), "20000");

@@ -4,41 +4,79 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::Place;
+use super::{Code, Place};
 
 pub(crate) type Result<T, E = Problems> = std::result::Result<T, E>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+/// From worst to mildest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Severity {
     Error,
+    /// It could change the answer, so it fails `--strict`.
     Warning,
+    /// It cannot change the answer, and fails nothing.
+    Note,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub(crate) struct Problem {
     pub(crate) severity: Severity,
+    pub(crate) code: Code,
     pub(crate) message: String,
     pub(crate) help: Option<String>,
     pub(crate) place: Option<Place>,
 }
 
 impl Problem {
-    pub(crate) fn error(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, message: message.into(), help: None, place: None }
+    pub(crate) fn error(code: Code, message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Error,
+            code,
+            message: message.into(),
+            help: None,
+            place: None,
+        }
     }
 
-    pub(crate) fn warning(message: impl Into<String>) -> Self {
-        Self { severity: Severity::Warning, ..Self::error(message) }
+    pub(crate) fn warning(code: Code, message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Warning,
+            ..Self::error(code, message)
+        }
+    }
+
+    pub(crate) fn note(code: Code, message: impl Into<String>) -> Self {
+        Self {
+            severity: Severity::Note,
+            ..Self::error(code, message)
+        }
+    }
+
+    pub(crate) fn into_warning(self) -> Self {
+        Self {
+            severity: Severity::Warning,
+            ..self
+        }
+    }
+
+    fn is_same(&self, other: &Self) -> bool {
+        self.message == other.message && self.place == other.place
     }
 
     pub(crate) fn at(self, place: impl Into<Option<Place>>) -> Self {
-        Self { place: place.into(), ..self }
+        Self {
+            place: place.into(),
+            ..self
+        }
     }
 
     pub(crate) fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 }
 
@@ -51,11 +89,25 @@ impl Problems {
         self.0.push(problem);
     }
 
-    /// For a warning that each of many requests may raise.
+    /// For a problem that each of many requests may raise. Only so many of one code are kept.
     pub(crate) fn push_once(&mut self, problem: Problem) {
         const MOST_KEPT: usize = 200;
-        if self.0.len() < MOST_KEPT && self.0.iter().all(|known| known.message != problem.message) {
-            self.0.push(problem);
+        let mut kept = 0;
+        for known in self
+            .iter()
+            .filter(|known| known.code == problem.code && known.severity == problem.severity)
+        {
+            kept += 1;
+            if kept == MOST_KEPT || known.is_same(&problem) {
+                return;
+            }
+        }
+        self.0.push(problem);
+    }
+
+    pub(crate) fn extend_once(&mut self, problems: impl IntoIterator<Item = Problem>) {
+        for problem in problems {
+            self.push_once(problem);
         }
     }
 
@@ -66,7 +118,11 @@ impl Problems {
 
     /// `value` if there are no problems.
     pub(crate) fn or<T>(self, value: T) -> Result<T> {
-        if self.is_empty() { Ok(value) } else { Err(self) }
+        if self.is_empty() {
+            Ok(value)
+        } else {
+            Err(self)
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -107,12 +163,21 @@ impl IntoIterator for Problems {
 
 impl fmt::Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.iter().map(|problem| problem.message.as_str()).collect::<Vec<_>>().join("; "))
+        f.write_str(
+            &self
+                .iter()
+                .map(|problem| problem.message.as_str())
+                .collect::<Vec<_>>()
+                .join("; "),
+        )
     }
 }
 
 /// The candidate that `typed` is most likely a slip for.
-pub(crate) fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(
+    typed: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     const LONGEST_COMPARED: usize = 300;
     if typed.len() > LONGEST_COMPARED {
         return None;
@@ -120,18 +185,37 @@ pub(crate) fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a 
     let typed = typed.to_lowercase();
     let scored = candidates.into_iter().map(|candidate| {
         let lower = candidate.to_lowercase();
-        let shortened = typed.len() >= 3 && (lower.contains(&typed) || typed.contains(&lower) && lower.len() >= 3);
-        (strsim::normalized_damerau_levenshtein(&typed, &lower).max(if shortened { 0.6 } else { 0.0 }), candidate)
+        let shortened = typed.len() >= 3
+            && (lower.contains(&typed) || typed.contains(&lower) && lower.len() >= 3);
+        (
+            strsim::normalized_damerau_levenshtein(&typed, &lower).max(if shortened {
+                0.6
+            } else {
+                0.0
+            }),
+            candidate,
+        )
     });
-    scored.filter(|(score, _)| *score >= 0.5).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)
+    scored
+        .filter(|(score, _)| *score >= 0.5)
+        .min_by(|a, b| b.0.total_cmp(&a.0))
+        .map(|(_, candidate)| candidate)
 }
 
 /// Help for a name that is not among `candidates`.
 pub(crate) fn did_you_mean(typed: &str, candidates: &[&str]) -> String {
-    let listed = || candidates.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    let listed = || {
+        candidates
+            .iter()
+            .map(|name| format!("`{name}`"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     match nearest(typed, candidates.iter().copied()) {
         Some(name) => format!("did you mean `{name}`?"),
-        None if candidates.is_empty() || candidates.len() > 16 => "check its spelling, or remove it".to_owned(),
+        None if candidates.is_empty() || candidates.len() > 16 => {
+            "check its spelling, or remove it".to_owned()
+        }
         None => format!("use one of {}", listed()),
     }
 }

@@ -8,7 +8,9 @@ use super::scalar::Scalar;
 /// `text` on one line: bare where that is certain to stay text, else in double quotes.
 pub(crate) fn yaml_scalar(text: &str) -> String {
     let bare = text.starts_with(|first: char| first.is_ascii_alphabetic())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._/".contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-._/".contains(&byte))
         && matches!(Scalar::plain(text), Scalar::Text(_));
     if bare {
         return text.to_owned();
@@ -18,7 +20,13 @@ pub(crate) fn yaml_scalar(text: &str) -> String {
         match character {
             '"' | '\\' => quoted.extend(['\\', character]),
             '\n' => quoted.push_str("\\n"),
-            '\0'..='\u{1f}' | '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+            '\0'..='\u{1f}'
+            | '\u{7f}'..='\u{9f}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => {
                 let _ = write!(quoted, "\\u{:04x}", u32::from(character));
             }
             _ => quoted.push(character),
@@ -47,7 +55,8 @@ fn write_block(value: &Json, indent: &str, out: &mut String) {
         }
         Json::Object(map) if !map.is_empty() => {
             for (position, (key, item)) in map.iter().enumerate() {
-                let nested = item.as_object().is_some_and(|map| !map.is_empty()) || item.get(0).is_some();
+                let nested =
+                    item.as_object().is_some_and(|map| !map.is_empty()) || item.get(0).is_some();
                 out.extend([lead(position), &yaml_scalar(key), ":"]);
                 out.extend(if nested { ["\n", &deeper] } else { [" ", ""] });
                 write_block(item, &deeper, out);

@@ -19,8 +19,11 @@ impl Scalar {
     pub(super) fn plain(text: &str) -> Self {
         match text {
             "" | "~" | "null" | "Null" | "NULL" => Self::Null,
-            "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => Self::Bool(true),
-            "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off" | "OFF" => Self::Bool(false),
+            "y" | "Y" | "yes" | "Yes" | "YES" | "true" | "True" | "TRUE" | "on" | "On" | "ON" => {
+                Self::Bool(true)
+            }
+            "n" | "N" | "no" | "No" | "NO" | "false" | "False" | "FALSE" | "off" | "Off"
+            | "OFF" => Self::Bool(false),
             ".nan" | ".NaN" | ".NAN" => Self::Float(f64::NAN),
             ".inf" | ".Inf" | ".INF" | "+.inf" | "+.Inf" | "+.INF" => Self::Float(f64::INFINITY),
             "-.inf" | "-.Inf" | "-.INF" => Self::Float(f64::NEG_INFINITY),
@@ -70,16 +73,26 @@ impl Scalar {
 
 /// The number that Go's JSON encoder writes for a float: a whole one has no fraction.
 pub(crate) fn number_from_float(value: f64) -> Json {
-    let whole = (value.fract() == 0.0 && value.abs() < 2e19).then(|| value.to_string().parse().ok()).flatten();
-    whole.and_then(serde_json::Number::from_i128).map_or_else(|| value.into(), Json::Number)
+    let whole = (value.fract() == 0.0 && value.abs() < 2e19)
+        .then(|| value.to_string().parse().ok())
+        .flatten();
+    whole
+        .and_then(serde_json::Number::from_i128)
+        .map_or_else(|| value.into(), Json::Number)
 }
 
 fn float_key(value: f32) -> String {
     let scientific = format!("{value:e}");
-    match scientific.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+    match scientific
+        .split_once('e')
+        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+    {
         Some((digits, power)) if !(-4..6).contains(&power) => format!("{digits}e{power:+03}"),
         Some(_) => value.to_string(),
-        None => scientific.to_lowercase().replace("inf", ".inf").replace("nan", ".nan"),
+        None => scientific
+            .to_lowercase()
+            .replace("inf", ".inf")
+            .replace("nan", ".nan"),
     }
 }
 
@@ -87,10 +100,20 @@ fn number(text: &str) -> Option<Scalar> {
     if !text.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '+' | '-' | '.')) {
         return None;
     }
-    let digits = if text.starts_with('.') { text.to_owned() } else { text.replace('_', "") };
+    let digits = if text.starts_with('.') {
+        text.to_owned()
+    } else {
+        text.replace('_', "")
+    };
     integer(&digits).map(Scalar::Integer).or_else(|| {
-        let decimal = digits.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
-        digits.parse().ok().filter(|value: &f64| decimal && value.is_finite()).map(Scalar::Float)
+        let decimal = digits
+            .bytes()
+            .all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
+        digits
+            .parse()
+            .ok()
+            .filter(|value: &f64| decimal && value.is_finite())
+            .map(Scalar::Float)
     })
 }
 
@@ -103,7 +126,15 @@ fn integer(text: &str) -> Option<i128> {
         [b'0', _, ..] => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
-    let value = if text.starts_with('-') { -magnitude } else { magnitude };
+    let magnitude = i128::from(
+        u64::from_str_radix(digits, radix)
+            .ok()
+            .filter(|_| !digits.starts_with('+'))?,
+    );
+    let value = if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    };
     (value >= i64::MIN.into()).then_some(value)
 }

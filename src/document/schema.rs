@@ -5,11 +5,16 @@ use schemars::generate::SchemaSettings;
 
 use serde::de::DeserializeOwned;
 
-use super::{Document, Json, JsonExt, JsonMap, KeyPath, Problem, Problems, Result, did_you_mean};
+use super::{
+    Code, Document, Json, JsonExt, JsonMap, KeyPath, Problem, Problems, Result, did_you_mean,
+};
 
 pub(crate) fn of<T: JsonSchema>() -> Json {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    settings.into_generator().into_root_schema_for::<T>().to_value()
+    settings
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
 }
 
 /// The whole document as a `T`, or every fault in it.
@@ -17,20 +22,37 @@ pub(crate) fn read<T: JsonSchema + DeserializeOwned>(document: &Document) -> Res
     let (mut value, mut faults) = (document.value.clone(), Vec::new());
     conform(&mut value, &of::<T>(), &KeyPath::ROOT, &mut faults);
     let problem = |fault: Fault| {
-        let place = if fault.is_in_key { document.origin.key(&fault.path) } else { document.origin.value(&fault.path) };
-        Problem::error(fault.message).at(place).help(fault.help)
+        let place = if fault.is_in_key() {
+            document.origin.key(&fault.path)
+        } else {
+            document.origin.value(&fault.path)
+        };
+        Problem::error(fault.code, fault.message)
+            .at(place)
+            .help(fault.help)
     };
-    faults.into_iter().map(problem).collect::<Problems>().or(())?;
-    Ok(serde_json::from_value(value).map_err(|error| document.error(KeyPath::ROOT, error.to_string()))?)
+    faults
+        .into_iter()
+        .map(problem)
+        .collect::<Problems>()
+        .or(())?;
+    Ok(serde_json::from_value(value)
+        .map_err(|error| document.error(Code::InvalidValue, KeyPath::ROOT, error.to_string()))?)
 }
 
 #[derive(Debug)]
 pub(crate) struct Fault {
     pub(crate) path: KeyPath,
-    /// The key is at fault, not its value.
-    pub(crate) is_in_key: bool,
+    pub(crate) code: Code,
     pub(crate) message: String,
     pub(crate) help: String,
+}
+
+impl Fault {
+    /// The key is at fault, not its value.
+    pub(crate) fn is_in_key(&self) -> bool {
+        self.code == Code::UnknownKey
+    }
 }
 
 /// Mends `value` until it fits, so that later checks can still run. A null in a map counts as absent.
@@ -41,11 +63,23 @@ pub(crate) fn conform(value: &mut Json, schema: &Json, path: &KeyPath, faults: &
         *value = stand_in(schema);
         return;
     };
-    let allowed: Vec<_> = schema.items_at(&["enum"]).iter().filter_map(Json::as_str).collect();
+    let allowed: Vec<_> = schema
+        .items_at(&["enum"])
+        .iter()
+        .filter_map(Json::as_str)
+        .collect();
     match value {
         Json::String(text) if !allowed.is_empty() && !allowed.contains(&text.as_str()) => {
-            let (message, help) = (format!("`{path}` cannot be `{text}`"), did_you_mean(text, &allowed));
-            faults.push(Fault { path: path.clone(), is_in_key: false, message, help });
+            let (message, help) = (
+                format!("`{path}` cannot be `{text}`"),
+                did_you_mean(text, &allowed),
+            );
+            faults.push(Fault {
+                path: path.clone(),
+                code: Code::InvalidValue,
+                message,
+                help,
+            });
             *value = stand_in(schema);
         }
         Json::Array(items) if schema.get("items").is_some() => {
@@ -54,7 +88,11 @@ pub(crate) fn conform(value: &mut Json, schema: &Json, path: &KeyPath, faults: &
             }
         }
         // A map that may hold anything is data, and keeps its nulls.
-        Json::Object(map) if schema.get("additionalProperties").is_some_and(|rest| rest != true) => {
+        Json::Object(map)
+            if schema
+                .get("additionalProperties")
+                .is_some_and(|rest| rest != true) =>
+        {
             conform_entries(map, schema, path, faults);
         }
         _ => {}
@@ -63,20 +101,43 @@ pub(crate) fn conform(value: &mut Json, schema: &Json, path: &KeyPath, faults: &
 
 fn conform_entries(map: &mut JsonMap, schema: &Json, path: &KeyPath, faults: &mut Vec<Fault>) {
     let properties = schema.at(&["properties"]);
-    for key in schema.items_at(&["required"]).iter().filter_map(Json::as_str) {
+    for key in schema
+        .items_at(&["required"])
+        .iter()
+        .filter_map(Json::as_str)
+    {
         if map.get(key).is_none_or(Json::is_null) {
-            let (path, help) =
-                (path.key(key), "give it a value; a key with nothing after it is null, which deletes it".into());
-            faults.push(Fault { message: format!("`{path}` is required"), path, is_in_key: false, help });
+            let (path, help) = (
+                path.key(key),
+                "give it a value; a key with nothing after it is null, which deletes it".into(),
+            );
+            faults.push(Fault {
+                message: format!("`{path}` is required"),
+                path,
+                code: Code::InvalidValue,
+                help,
+            });
             map.insert(key.to_owned(), stand_in(properties.at(&[key])));
         }
     }
     map.retain(|key, value| {
-        let Some(schema) = properties.get(key).or(schema.get("additionalProperties").filter(|rest| rest.is_object()))
+        let Some(schema) = properties.get(key).or(schema
+            .get("additionalProperties")
+            .filter(|rest| rest.is_object()))
         else {
-            let known: Vec<_> = properties.as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
+            let known: Vec<_> = properties
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(key, _)| key.as_str())
+                .collect();
             let (path, help) = (path.key(key), did_you_mean(key, &known));
-            faults.push(Fault { message: format!("unknown key `{path}`"), path, is_in_key: true, help });
+            faults.push(Fault {
+                message: format!("unknown key `{path}`"),
+                path,
+                code: Code::UnknownKey,
+                help,
+            });
             return false;
         };
         if !value.is_null() {
@@ -91,12 +152,16 @@ fn options_of(schema: &Json) -> Vec<&Json> {
     schema
         .get("anyOf")
         .and_then(Json::as_array)
-        .map_or(vec![schema], |options| options.iter().flat_map(options_of).collect())
+        .map_or(vec![schema], |options| {
+            options.iter().flat_map(options_of).collect()
+        })
 }
 
 fn types(schema: &Json) -> impl Iterator<Item = &str> {
-    let listed =
-        schema.get("type").map_or(&[][..], |one| one.as_array().map_or(std::slice::from_ref(one), Vec::as_slice));
+    let listed = schema.get("type").map_or(&[][..], |one| {
+        one.as_array()
+            .map_or(std::slice::from_ref(one), Vec::as_slice)
+    });
     listed.iter().filter_map(Json::as_str)
 }
 
@@ -114,8 +179,11 @@ fn has_type(value: &Json, schema: &Json) -> bool {
 }
 
 fn wrong_type(value: &Json, options: &[&Json], path: &KeyPath) -> Fault {
-    let mut wanted: Vec<_> =
-        options.iter().map(|option| stand_in(option).described()).filter(|name| *name != "null").collect();
+    let mut wanted: Vec<_> = options
+        .iter()
+        .map(|option| stand_in(option).described())
+        .filter(|name| *name != "null")
+        .collect();
     wanted.dedup();
     let help = match (wanted.first().copied().unwrap_or_default(), value) {
         ("true or false", Json::String(_)) => "write `true` or `false`, with no quotes".to_owned(),
@@ -125,9 +193,22 @@ fn wrong_type(value: &Json, options: &[&Json], path: &KeyPath) -> Fault {
         ("a list", Json::String(text)) => format!("write it as a list: `[{text}]`"),
         (wanted, _) => format!("write {wanted} here, and check the indentation"),
     };
-    let subject = if *path == KeyPath::ROOT { "the document".to_owned() } else { format!("`{path}`") };
-    let message = format!("{subject} must be {}, not {}", wanted.join(" or "), value.described());
-    Fault { path: path.clone(), is_in_key: false, message, help }
+    let subject = if *path == KeyPath::ROOT {
+        "the document".to_owned()
+    } else {
+        format!("`{path}`")
+    };
+    let message = format!(
+        "{subject} must be {}, not {}",
+        wanted.join(" or "),
+        value.described()
+    );
+    Fault {
+        path: path.clone(),
+        code: Code::InvalidValue,
+        message,
+        help,
+    }
 }
 
 /// Any value that fits.
@@ -135,11 +216,20 @@ fn stand_in(schema: &Json) -> Json {
     if let Some(first) = schema.items_at(&["anyOf"]).first() {
         return stand_in(first);
     }
-    let required = schema.items_at(&["required"]).iter().filter_map(Json::as_str);
+    let required = schema
+        .items_at(&["required"])
+        .iter()
+        .filter_map(Json::as_str);
     match types(schema).next() {
-        Some("object") => required.map(|key| (key, stand_in(schema.at(&["properties", key])))).collect(),
+        Some("object") => required
+            .map(|key| (key, stand_in(schema.at(&["properties", key]))))
+            .collect(),
         Some("array") => Json::Array(Vec::new()),
-        Some("string") => schema.items_at(&["enum"]).first().cloned().unwrap_or("".into()),
+        Some("string") => schema
+            .items_at(&["enum"])
+            .first()
+            .cloned()
+            .unwrap_or("".into()),
         Some("boolean") => false.into(),
         Some("integer" | "number") => 0.into(),
         _ => Json::Null,

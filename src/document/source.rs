@@ -14,7 +14,12 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn new(name: Arc<str>, first_line: usize, text: String) -> Arc<Self> {
-        Arc::new(Self { name, first_line, text, line_starts: OnceLock::new() })
+        Arc::new(Self {
+            name,
+            first_line,
+            text,
+            line_starts: OnceLock::new(),
+        })
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -28,7 +33,9 @@ impl Source {
     /// The number of the line that holds `offset`, and where that line starts.
     pub(crate) fn line_at(&self, offset: usize) -> (usize, usize) {
         let starts = self.line_starts.get_or_init(|| {
-            std::iter::once(0).chain(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at + 1)).collect()
+            std::iter::once(0)
+                .chain(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at + 1))
+                .collect()
         });
         let index = starts.partition_point(|start| *start <= offset) - 1;
         (self.first_line + index, starts[index])
@@ -51,7 +58,10 @@ impl Place {
     pub(crate) fn new(source: Arc<Source>, span: Range<usize>) -> Self {
         let start = source.text.floor_char_boundary(span.start);
         let end = source.text.ceil_char_boundary(span.end).max(start);
-        Self { source, span: start..end }
+        Self {
+            source,
+            span: start..end,
+        }
     }
 
     pub(crate) fn source(&self) -> &Arc<Source> {
@@ -68,7 +78,19 @@ impl Place {
 
     /// Counted in characters, from 1.
     pub(crate) fn column(&self) -> usize {
-        self.source.text[self.source.line_at(self.span.start).1..self.span.start].chars().count() + 1
+        self.source.text[self.source.line_at(self.span.start).1..self.span.start]
+            .chars()
+            .count()
+            + 1
+    }
+}
+
+/// The same file may have been read twice.
+impl PartialEq for Place {
+    fn eq(&self, other: &Self) -> bool {
+        self.span == other.span
+            && self.source.first_line == other.source.first_line
+            && self.source.name == other.source.name
     }
 }
 

@@ -60,11 +60,22 @@ impl Origin {
     }
 
     fn inside(outer: Option<Self>, source: Arc<Source>, range: Range<usize>) -> Self {
-        Self { text: Arc::new(DocumentText { source, range, outer, root: OnceLock::new() }), prefix: KeyPath::ROOT }
+        Self {
+            text: Arc::new(DocumentText {
+                source,
+                range,
+                outer,
+                root: OnceLock::new(),
+            }),
+            prefix: KeyPath::ROOT,
+        }
     }
 
     pub(crate) fn under(&self, path: &KeyPath) -> Self {
-        Self { text: self.text.clone(), prefix: self.prefix.then(path.steps()) }
+        Self {
+            text: self.text.clone(),
+            prefix: self.prefix.then(path.steps()),
+        }
     }
 
     pub(crate) fn file(&self) -> &str {
@@ -88,25 +99,48 @@ impl Origin {
 
     /// A scalar itself; the key of a list or map; for what is absent, the nearest parent that is there.
     pub(crate) fn value(&self, path: &KeyPath) -> Place {
-        self.place(self.find(path).map_or(0..0, |Found { node, key, whole_path }| {
-            let is_scalar = matches!(node.content, Content::Scalar(_)) && !node.span.is_empty();
-            key.filter(|_| !(is_scalar && whole_path)).unwrap_or(node.span.clone())
-        }))
+        self.place(self.find(path).map_or(
+            0..0,
+            |Found {
+                 node,
+                 key,
+                 whole_path,
+             }| {
+                let is_scalar = matches!(node.content, Content::Scalar(_)) && !node.span.is_empty();
+                key.filter(|_| !(is_scalar && whole_path))
+                    .unwrap_or(node.span.clone())
+            },
+        ))
     }
 
     pub(crate) fn key(&self, path: &KeyPath) -> Place {
-        self.place(self.find(path).map_or(0..0, |found| found.key.unwrap_or(found.node.span.clone())))
+        self.place(
+            self.find(path)
+                .map_or(0..0, |found| found.key.unwrap_or(found.node.span.clone())),
+        )
     }
 
     /// Where the bytes `part` of the string `text`, which stands under `path`, were written.
     pub(crate) fn within(&self, path: &KeyPath, text: &str, part: Range<usize>) -> Place {
-        let Some(Found { node: Node { span, content: Content::Scalar(style) }, .. }) = self.find(path) else {
+        let Some(Found {
+            node:
+                Node {
+                    span,
+                    content: Content::Scalar(style),
+                },
+            ..
+        }) = self.find(path)
+        else {
             return self.value(path);
         };
         let written = self.written().get(span.clone()).unwrap_or_default();
         let start = written_offset(written, *style, text, part.start).start;
-        let last = text.get(..part.end).and_then(|head| head.trim_end().char_indices().next_back());
-        let end = last.map_or(start, |(last, _)| written_offset(written, *style, text, last).end);
+        let last = text
+            .get(..part.end)
+            .and_then(|head| head.trim_end().char_indices().next_back());
+        let end = last.map_or(start, |(last, _)| {
+            written_offset(written, *style, text, last).end
+        });
         self.place(span.start + start..span.start + end)
     }
 
@@ -124,19 +158,39 @@ impl Origin {
 
     fn find(&self, path: &KeyPath) -> Option<Found<'_>> {
         let root = self.text.root.get_or_init(|| {
-            let mut reader = Reader { parser: yaml::events(self.written()), anchors: HashMap::new() };
+            let mut reader = Reader {
+                parser: yaml::events(self.written()),
+                anchors: HashMap::new(),
+            };
             let first = std::iter::from_fn(|| reader.next()).find(|(event, _)| event.is_node())?;
             reader.node(first)
         });
-        let mut found = Found { node: root.as_deref()?, key: None, whole_path: true };
+        let mut found = Found {
+            node: root.as_deref()?,
+            key: None,
+            whole_path: true,
+        };
         for step in self.prefix.steps().iter().chain(path.steps()) {
             let child = match (&found.node.content, step) {
-                (Content::Items(items), Step::Index(index)) => items.get(*index).map(|node| (None, node)),
-                (Content::Entries(entries), Step::Key(key)) => entries.get(key).map(|(at, node)| (Some(at), node)),
+                (Content::Items(items), Step::Index(index)) => {
+                    items.get(*index).map(|node| (None, node))
+                }
+                (Content::Entries(entries), Step::Key(key)) => {
+                    entries.get(key).map(|(at, node)| (Some(at), node))
+                }
                 _ => None,
             };
-            let Some((key, node)) = child else { return Some(Found { whole_path: false, ..found }) };
-            found = Found { node, key: key.cloned(), whole_path: true };
+            let Some((key, node)) = child else {
+                return Some(Found {
+                    whole_path: false,
+                    ..found
+                });
+            };
+            found = Found {
+                node,
+                key: key.cloned(),
+                whole_path: true,
+            };
         }
         Some(found)
     }
@@ -145,9 +199,19 @@ impl Origin {
 /// Quoting, folding and indentation change only white space and escapes, so the n-th visible character of the
 /// value is the n-th visible character as written.
 fn written_offset(written: &str, style: ScalarStyle, text: &str, offset: usize) -> Range<usize> {
-    let mut to_skip = text.get(..offset).unwrap_or(text).chars().filter(|c| !c.is_whitespace()).count();
-    let quote = usize::from(matches!(style, ScalarStyle::SingleQuoted { .. } | ScalarStyle::DoubleQuoted { .. }));
-    let body = written.get(..written.trim_end().len().saturating_sub(quote)).unwrap_or_default();
+    let mut to_skip = text
+        .get(..offset)
+        .unwrap_or(text)
+        .chars()
+        .filter(|c| !c.is_whitespace())
+        .count();
+    let quote = usize::from(matches!(
+        style,
+        ScalarStyle::SingleQuoted { .. } | ScalarStyle::DoubleQuoted { .. }
+    ));
+    let body = written
+        .get(..written.trim_end().len().saturating_sub(quote))
+        .unwrap_or_default();
     let mut at = quote.min(body.len());
     while let Some(rest) = body.get(at..).filter(|rest| !rest.is_empty()) {
         let (width, visible) = written_character(rest, style);
@@ -164,15 +228,24 @@ fn written_offset(written: &str, style: ScalarStyle, text: &str, offset: usize) 
 fn written_character(rest: &str, style: ScalarStyle) -> (usize, bool) {
     let mut characters = rest.chars();
     let hex = |digits: usize| {
-        let code = rest.get(2..2 + digits).and_then(|digits| u32::from_str_radix(digits, 16).ok());
-        (2 + digits, !code.and_then(char::from_u32).is_some_and(char::is_whitespace))
+        let code = rest
+            .get(2..2 + digits)
+            .and_then(|digits| u32::from_str_radix(digits, 16).ok());
+        (
+            2 + digits,
+            !code
+                .and_then(char::from_u32)
+                .is_some_and(char::is_whitespace),
+        )
     };
     match (style, characters.next().unwrap_or(' '), characters.next()) {
         (ScalarStyle::SingleQuoted { .. }, '\'', _) => (2, true),
         (ScalarStyle::DoubleQuoted { .. }, '\\', Some('x')) => hex(2),
         (ScalarStyle::DoubleQuoted { .. }, '\\', Some('u')) => hex(4),
         (ScalarStyle::DoubleQuoted { .. }, '\\', Some('U')) => hex(8),
-        (ScalarStyle::DoubleQuoted { .. }, '\\', Some(escaped)) => (2, !"ntrvfN_LP \t\r\n".contains(escaped)),
+        (ScalarStyle::DoubleQuoted { .. }, '\\', Some(escaped)) => {
+            (2, !"ntrvfN_LP \t\r\n".contains(escaped))
+        }
         (_, plain, _) => (plain.len_utf8(), !plain.is_whitespace()),
     }
 }
@@ -196,13 +269,14 @@ impl<'a> Reader<'a> {
         let content = match &event {
             Event::Alias { anchor_id, .. } => return self.anchors.get(anchor_id).cloned(),
             Event::Scalar { style, .. } => Content::Scalar(*style),
-            Event::SequenceStart { .. } => {
-                Content::Items(std::iter::from_fn(|| self.child().and_then(|item| self.node(item))).collect())
-            }
+            Event::SequenceStart { .. } => Content::Items(
+                std::iter::from_fn(|| self.child().and_then(|item| self.node(item))).collect(),
+            ),
             _ => Content::Entries(self.entries(&mut span)?),
         };
         let node = Arc::new(Node { span, content });
-        self.anchors.extend(event.anchor_id().map(|id| (id, node.clone())));
+        self.anchors
+            .extend(event.anchor_id().map(|id| (id, node.clone())));
         Some(node)
     }
 
@@ -210,7 +284,9 @@ impl<'a> Reader<'a> {
     fn entries(&mut self, span: &mut Range<usize>) -> Option<Entries> {
         let mut entries = HashMap::new();
         while let Some((key, key_span)) = self.child() {
-            let name = key.scalar().and_then(|(text, style)| yaml::resolve(text, style, key.tag()));
+            let name = key
+                .scalar()
+                .and_then(|(text, style)| yaml::resolve(text, style, key.tag()));
             let merges = yaml::is_merge_key(&key);
             let key_span = self.node((key, key_span))?.span.clone();
             if span.start == span.end {
@@ -218,11 +294,17 @@ impl<'a> Reader<'a> {
             }
             let value = self.child().and_then(|value| self.node(value))?;
             if !merges {
-                entries.extend(name.and_then(Scalar::into_key).map(|name| (name, (key_span, value))));
+                entries.extend(
+                    name.and_then(Scalar::into_key)
+                        .map(|name| (name, (key_span, value))),
+                );
                 continue;
             }
-            let maps =
-                if let Content::Items(maps) = &value.content { maps.as_slice() } else { std::slice::from_ref(&value) };
+            let maps = if let Content::Items(maps) = &value.content {
+                maps.as_slice()
+            } else {
+                std::slice::from_ref(&value)
+            };
             for map in maps.iter().rev() {
                 if let Content::Entries(merged) = &map.content {
                     entries.extend(merged.clone());

@@ -9,7 +9,11 @@ fn parse(text: &str) -> Result<Vec<Document>> {
 }
 
 fn values(text: &str) -> Vec<Json> {
-    parse(text).unwrap().into_iter().map(|document| document.value).collect()
+    parse(text)
+        .unwrap()
+        .into_iter()
+        .map(|document| document.value)
+        .collect()
 }
 
 #[test]
@@ -36,7 +40,10 @@ fn scalars_resolve_as_in_go_yaml() {
 
 #[test]
 fn a_merge_key_overrides_only_the_keys_above_it() {
-    assert_eq!(values("a: &x {k: 1, m: 1}\nb: {k: 2, <<: *x, m: 2}")[0]["b"], json!({"k": 1, "m": 2}));
+    assert_eq!(
+        values("a: &x {k: 1, m: 1}\nb: {k: 2, <<: *x, m: 2}")[0]["b"],
+        json!({"k": 1, "m": 2})
+    );
 }
 
 #[test]
@@ -65,19 +72,43 @@ fn a_part_of_a_string_is_found_however_it_was_written() {
         let document = parse(text).unwrap().pop().unwrap();
         let value = document.value.text_at(&["a"]);
         let start = value.find("two").unwrap();
-        let found = document.origin.within(&["a"].into(), value, start..start + 3);
-        assert_eq!((found.to_string().as_str(), &found.source().text()[found.span()]), (place, "two"), "{text}");
+        let found = document
+            .origin
+            .within(&["a"].into(), value, start..start + 3);
+        assert_eq!(
+            (
+                found.to_string().as_str(),
+                &found.source().text()[found.span()]
+            ),
+            (place, "two"),
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn nesting_is_read_up_to_the_limit_and_no_further() {
-    let nested = |depth: usize| format!("{{\"a\":{}{}}}", "[".repeat(depth - 1), "]".repeat(depth - 1));
-    let outcomes = std::thread::Builder::new().stack_size(16 << 20).spawn(move || {
-        [512, 513, 100_000].map(|depth| parse(&nested(depth)).err().map(|problems| problems.to_string()))
-    });
+    let nested = |depth: usize| {
+        format!(
+            "{{\"a\":{}{}}}",
+            "[".repeat(depth - 1),
+            "]".repeat(depth - 1)
+        )
+    };
+    let outcomes = std::thread::Builder::new()
+        .stack_size(16 << 20)
+        .spawn(move || {
+            [512, 513, 100_000].map(|depth| {
+                parse(&nested(depth))
+                    .err()
+                    .map(|problems| problems.to_string())
+            })
+        });
     let refusal = Some("nesting is deeper than the limit of 512".to_owned());
-    assert_eq!(outcomes.unwrap().join().unwrap(), [None, refusal.clone(), refusal]);
+    assert_eq!(
+        outcomes.unwrap().join().unwrap(),
+        [None, refusal.clone(), refusal]
+    );
 }
 
 proptest! {

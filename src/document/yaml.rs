@@ -7,7 +7,7 @@ use std::sync::Arc;
 use granit_parser::{Event, Options, Parser, ScalarStyle, Span, StrInput, Tag};
 
 use super::scalar::Scalar;
-use super::{Json, JsonMap, MAX_DOCUMENT_BYTES, Place, Problem, Problems, Result, Source};
+use super::{Code, Json, JsonMap, MAX_DOCUMENT_BYTES, Place, Problem, Problems, Result, Source};
 
 const MAX_DEPTH: usize = 512;
 const MAX_ALIASED_NODES: usize = 1_000_000;
@@ -25,7 +25,11 @@ pub(super) fn byte_range(span: Span) -> Range<usize> {
 
 pub(super) fn resolve(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Option<Scalar> {
     match tag {
-        Some(tag) => Scalar::tagged(&tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default(), text),
+        Some(tag) => Scalar::tagged(
+            &tag.suffix_in_namespace("tag:yaml.org,2002:")
+                .unwrap_or_default(),
+            text,
+        ),
         None if matches!(style, ScalarStyle::Plain { .. }) => Some(Scalar::plain(text)),
         None => Some(Scalar::Text(text.to_owned())),
     }
@@ -36,8 +40,13 @@ pub(super) fn is_merge_key(event: &Event<'_>) -> bool {
 }
 
 pub(super) fn parse(source: &Arc<Source>, warnings: &mut Problems) -> Result<Json> {
-    let mut builder =
-        Builder { source, parser: events(source.text()), anchors: HashMap::new(), copied: Size::default(), warnings };
+    let mut builder = Builder {
+        source,
+        parser: events(source.text()),
+        anchors: HashMap::new(),
+        copied: Size::default(),
+        warnings,
+    };
     Ok(builder.document()?)
 }
 
@@ -50,15 +59,26 @@ struct Size {
 
 impl Size {
     fn of(value: &Json) -> Self {
-        let leaf = Self { nodes: 1, bytes: value.as_str().map_or(0, str::len), depth: 0 };
+        let leaf = Self {
+            nodes: 1,
+            bytes: value.as_str().map_or(0, str::len),
+            depth: 0,
+        };
         let add = |sum: Self, (key_bytes, child): (usize, &Json)| {
             let child = Self::of(child);
             let (nodes, bytes) = (sum.nodes + child.nodes, sum.bytes + child.bytes + key_bytes);
-            Self { nodes, bytes, depth: sum.depth.max(child.depth + 1) }
+            Self {
+                nodes,
+                bytes,
+                depth: sum.depth.max(child.depth + 1),
+            }
         };
         match value {
             Json::Array(items) => items.iter().map(|item| (0, item)).fold(leaf, add),
-            Json::Object(map) => map.iter().map(|(key, item)| (key.len(), item)).fold(leaf, add),
+            Json::Object(map) => map
+                .iter()
+                .map(|(key, item)| (key.len(), item))
+                .fold(leaf, add),
             _ => leaf,
         }
     }
@@ -83,8 +103,13 @@ impl<'a> Builder<'a> {
                 _ if !event.is_node() => {}
                 _ if found.is_none() => found = Some(self.node(event, span, 0)?),
                 _ => {
-                    let ignored = Problem::warning("Helm and kubectl ignore what follows `...`").at(self.place(span));
-                    self.warnings.push(ignored.help("start the next document with `---`"));
+                    let ignored = Problem::warning(
+                        Code::UnusedInput,
+                        "Helm and kubectl ignore what follows `...`",
+                    )
+                    .at(self.place(span));
+                    self.warnings
+                        .push(ignored.help("start the next document with `---`"));
                     return Ok(found.unwrap_or_default());
                 }
             }
@@ -94,8 +119,13 @@ impl<'a> Builder<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Span), Problem> {
         match self.parser.next_event() {
             Some(Ok(next)) => Ok(next),
-            Some(Err(error)) => Err(self.syntax_error(&error.info(), error.marker().byte_offset().unwrap_or(0))),
-            None => Err(Problem::error(format!("`{}` ends in the middle of a document", self.source.name()))),
+            Some(Err(error)) => {
+                Err(self.syntax_error(&error.info(), error.marker().byte_offset().unwrap_or(0)))
+            }
+            None => Err(Problem::error(
+                Code::InvalidSyntax,
+                format!("`{}` ends in the middle of a document", self.source.name()),
+            )),
         }
     }
 
@@ -106,16 +136,29 @@ impl<'a> Builder<'a> {
         }
         let (above, rest) = self.source.text().split_at(self.source.line_at(offset).1);
         let line = rest.lines().next().unwrap_or_default();
-        let has_hard_space = [line, above.lines().next_back().unwrap_or_default()].concat().contains('\u{a0}');
+        let has_hard_space = [line, above.lines().next_back().unwrap_or_default()]
+            .concat()
+            .contains('\u{a0}');
         let help = match line {
-            _ if line.contains('\0') => "this looks like UTF-16 with no byte order mark: save it as UTF-8",
+            _ if line.contains('\0') => {
+                "this looks like UTF-16 with no byte order mark: save it as UTF-8"
+            }
             _ if line.trim_start_matches(' ').starts_with('\t') => "indent with spaces, not tabs",
             _ if line.starts_with("```") => "remove the Markdown fence around the text",
-            _ if has_hard_space => "this line or the one above holds a no-break space (U+00A0): type a plain space",
+            _ if has_hard_space => {
+                "this line or the one above holds a no-break space (U+00A0): type a plain space"
+            }
             _ if line.contains("{{") => TEMPLATE_HELP,
-            _ => "check the indentation, brackets and quotes here; quote text that holds `: ` or starts with a symbol",
+            _ => {
+                "check the indentation, brackets and quotes here; quote text that holds `: ` or starts with a symbol"
+            }
         };
-        Problem::error(format!("invalid YAML or JSON: {cause}")).at(place).help(help)
+        Problem::error(
+            Code::InvalidSyntax,
+            format!("invalid YAML or JSON: {cause}"),
+        )
+        .at(place)
+        .help(help)
     }
 
     fn place(&self, span: Span) -> Place {
@@ -123,7 +166,9 @@ impl<'a> Builder<'a> {
     }
 
     fn error(&self, span: Span, message: impl Into<String>, help: &str) -> Problem {
-        Problem::error(message).at(self.place(span)).help(help)
+        Problem::error(Code::InvalidSyntax, message)
+            .at(self.place(span))
+            .help(help)
     }
 
     fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Json, Problem> {
@@ -136,7 +181,11 @@ impl<'a> Builder<'a> {
             Event::SequenceStart { .. } => self.sequence(depth + 1)?,
             Event::MappingStart { .. } => self.mapping(depth + 1)?,
             _ => self.scalar(&event, span)?.into_json().ok_or_else(|| {
-                self.error(span, "JSON has no infinity or NaN, so Helm and kubectl refuse this", "put it in quotes")
+                self.error(
+                    span,
+                    "JSON has no infinity or NaN, so Helm and kubectl refuse this",
+                    "put it in quotes",
+                )
             })?,
         };
         if let Some(anchor) = anchor {
@@ -148,20 +197,37 @@ impl<'a> Builder<'a> {
 
     fn scalar(&self, event: &Event<'_>, span: Span) -> Result<Scalar, Problem> {
         let Some((text, style)) = event.scalar() else {
-            return Err(self.error(span, "a key must be text, not a list or a map", TEMPLATE_HELP));
+            return Err(self.error(
+                span,
+                "a key must be text, not a list or a map",
+                TEMPLATE_HELP,
+            ));
         };
         if !matches!(style, ScalarStyle::DoubleQuoted { .. })
             && text.contains(|c: char| c.is_control() && !"\t\n\r\u{85}".contains(c))
         {
-            return Err(self.error(span, "control characters are not allowed in YAML", "save the file as UTF-8 text"));
+            return Err(self.error(
+                span,
+                "control characters are not allowed in YAML",
+                "save the file as UTF-8 text",
+            ));
         }
-        resolve(text, style, event.tag())
-            .ok_or_else(|| self.error(span, "the value is not of the type that its tag names", "remove the tag"))
+        resolve(text, style, event.tag()).ok_or_else(|| {
+            self.error(
+                span,
+                "the value is not of the type that its tag names",
+                "remove the tag",
+            )
+        })
     }
 
     fn alias(&mut self, anchor: usize, span: Span, depth: usize) -> Result<Json, Problem> {
         let Some(size) = self.anchors.get(&anchor).map(Size::of) else {
-            return Err(self.error(span, "an alias stands inside its own anchor", "write the value out"));
+            return Err(self.error(
+                span,
+                "an alias stands inside its own anchor",
+                "write the value out",
+            ));
         };
         if depth + size.depth > MAX_DEPTH {
             return Err(too_deep().at(self.place(span)));
@@ -175,7 +241,8 @@ impl<'a> Builder<'a> {
         self.copied.bytes += size.bytes;
         if self.copied.nodes > MAX_ALIASED_NODES || self.copied.bytes > MAX_DOCUMENT_BYTES {
             let message = "aliases expand beyond the limit of a million nodes or 64 MiB";
-            return Err(self.error(span, message, "use fewer aliases of aliases"));
+            let error = Problem::error(Code::OverLimit, message).at(self.place(span));
+            return Err(error.help("use fewer aliases of aliases"));
         }
         Ok(())
     }
@@ -198,7 +265,11 @@ impl<'a> Builder<'a> {
             if matches!(key_event, Event::MappingEnd { .. }) {
                 return Ok(map.into());
             }
-            let key = if is_merge_key(&key_event) { None } else { Some(self.key(key_event, key_span)?) };
+            let key = if is_merge_key(&key_event) {
+                None
+            } else {
+                Some(self.key(key_event, key_span)?)
+            };
             let (event, span) = self.next()?;
             let value = self.node(event, span, depth)?;
             let Some(key) = key else {
@@ -210,8 +281,12 @@ impl<'a> Builder<'a> {
                 continue;
             };
             if map.contains_key(&key) && !merged.remove(&key) {
-                let twice = Problem::warning(format!("duplicate key `{key}`: the last one replaces the others whole"));
-                self.warnings.push_once(twice.at(self.place(key_span)).help("merge them into one"));
+                let twice = Problem::warning(
+                    Code::DuplicateKey,
+                    format!("duplicate key `{key}`: the last one replaces the others whole"),
+                );
+                self.warnings
+                    .push_once(twice.at(self.place(key_span)).help("merge them into one"));
             }
             map.insert(key, value);
         }
@@ -227,7 +302,13 @@ impl<'a> Builder<'a> {
         } else {
             self.scalar(&event, span)?.into_key()
         };
-        key.ok_or_else(|| self.error(span, "a key must be text, a number, true or false", "put the key in quotes"))
+        key.ok_or_else(|| {
+            self.error(
+                span,
+                "a key must be text, a number, true or false",
+                "put the key in quotes",
+            )
+        })
     }
 
     /// In the order to insert them: of a list of maps, the first wins.
@@ -239,7 +320,11 @@ impl<'a> Builder<'a> {
         let mut entries = Vec::new();
         for map in maps.into_iter().rev() {
             let Json::Object(map) = map else {
-                return Err(self.error(span, "`<<` merges a map or a list of maps", "point the alias at a map"));
+                return Err(self.error(
+                    span,
+                    "`<<` merges a map or a list of maps",
+                    "point the alias at a map",
+                ));
             };
             entries.extend(map);
         }
@@ -250,5 +335,9 @@ impl<'a> Builder<'a> {
 const TEMPLATE_HELP: &str = "if this is a `{{ }}` template, render it first or put it in quotes";
 
 fn too_deep() -> Problem {
-    Problem::error(format!("nesting is deeper than the limit of {MAX_DEPTH}")).help("flatten the document")
+    Problem::error(
+        Code::OverLimit,
+        format!("nesting is deeper than the limit of {MAX_DEPTH}"),
+    )
+    .help("flatten the document")
 }

@@ -1,7 +1,6 @@
 //! Who may write what. Each cell comes from evaluating the rendered CEL, first with the object and namespace
 //! unknown and then, where that does not settle it, on concrete probes.
 
-mod probes;
 mod requesters;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,10 +9,11 @@ use serde::Serialize;
 
 pub(crate) use requesters::Requester;
 
-use crate::admission::{Action, Policy, Verdict};
+use crate::enforcement::Plan;
+use crate::enforcement::access::{PROBE_NAME, Probe};
 use crate::inputs::Inputs;
-use crate::kubernetes::{Body, GroupResource, Operation, Request, User};
-use crate::policy::Plan;
+use crate::server::admit::Policy;
+use crate::server::{Body, Decision, GroupResource, Operation, Remark, Request, User};
 
 const DEFINITIONS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 
@@ -88,17 +88,27 @@ pub(crate) fn matrix(inputs: &Inputs, named: Vec<User>) -> Matrix {
         let rows = survey.rows(inputs, resource);
         match tables.iter_mut().find(|table| table.rows == rows) {
             Some(table) => table.resources.push(resource.clone()),
-            None => tables.push(Table { resources: vec![resource.clone()], rows }),
+            None => tables.push(Table {
+                resources: vec![resource.clone()],
+                rows,
+            }),
         }
     }
-    Matrix { requesters: survey.requesters, tables }
+    Matrix {
+        requesters: survey.requesters,
+        tables,
+    }
 }
 
 pub(crate) fn compare(before: &Inputs, after: &Inputs, named: Vec<User>) -> Vec<Shift> {
     let survey = Survey::new(&[after, before], named);
     let mut shifts = BTreeMap::<_, Vec<Shift>>::new();
     for resource in &survey.resources {
-        for (row, (old, new)) in survey.rows(before, resource).into_iter().zip(survey.rows(after, resource)).enumerate()
+        for (row, (old, new)) in survey
+            .rows(before, resource)
+            .into_iter()
+            .zip(survey.rows(after, resource))
+            .enumerate()
         {
             for ((before, after), operation) in old.into_iter().zip(new).zip(Operation::WRITES) {
                 let direction = match (after.exceeds(&before), before.exceeds(&after)) {
@@ -108,11 +118,22 @@ pub(crate) fn compare(before: &Inputs, after: &Inputs, named: Vec<User>) -> Vec<
                     (false, false) => continue,
                 };
                 let alike = shifts.entry((row, operation)).or_default();
-                match alike.iter_mut().find(|shift| shift.before == before && shift.after == after) {
+                match alike
+                    .iter_mut()
+                    .find(|shift| shift.before == before && shift.after == after)
+                {
                     Some(shift) => shift.resources.push(resource.clone()),
                     None => {
-                        let (requester, resources) = (survey.requesters[row].clone(), vec![resource.clone()]);
-                        alike.push(Shift { requester, direction, operation, resources, before, after });
+                        let (requester, resources) =
+                            (survey.requesters[row].clone(), vec![resource.clone()]);
+                        alike.push(Shift {
+                            requester,
+                            direction,
+                            operation,
+                            resources,
+                            before,
+                            after,
+                        });
                     }
                 }
             }
@@ -123,14 +144,21 @@ pub(crate) fn compare(before: &Inputs, after: &Inputs, named: Vec<User>) -> Vec<
 
 impl Cell {
     fn of(access: Access) -> Self {
-        Self { access, only: BTreeSet::new(), must_pass: BTreeSet::new() }
+        Self {
+            access,
+            only: BTreeSet::new(),
+            must_pass: BTreeSet::new(),
+        }
     }
 
     /// Whether some write succeeds under this that fails under `other`.
     fn exceeds(&self, other: &Self) -> bool {
-        let has_wider_ways = !other.only.is_empty() && (self.only.is_empty() || !self.only.is_subset(&other.only));
+        let has_wider_ways =
+            !other.only.is_empty() && (self.only.is_empty() || !self.only.is_subset(&other.only));
         self.access != Access::Denied
-            && (other.access == Access::Denied || has_wider_ways || !other.must_pass.is_subset(&self.must_pass))
+            && (other.access == Access::Denied
+                || has_wider_ways
+                || !other.must_pass.is_subset(&self.must_pass))
     }
 }
 
@@ -140,32 +168,52 @@ impl<'s> Survey<'s> {
         let mut resources = Vec::new();
         for plan in &plans {
             resources.extend(plan.gates.iter().flat_map(|gate| gate.resources.clone()));
-            resources.extend(plan.guardrails.iter().flat_map(|guardrail| guardrail.resources.clone()));
+            resources.extend(
+                plan.guardrails
+                    .iter()
+                    .flat_map(|guardrail| guardrail.resources.clone()),
+            );
             resources.extend(plan.definitions.as_ref().map(|_| DEFINITIONS.into()));
         }
         let mut seen = BTreeSet::new();
         resources.retain(|resource| seen.insert(resource.clone()));
-        Self { requesters: requesters::all(&plans, named), plans, resources }
+        Self {
+            requesters: requesters::all(&plans, named),
+            plans,
+            resources,
+        }
     }
 
     fn rows(&self, inputs: &Inputs, resource: &GroupResource) -> Vec<[Cell; 3]> {
-        let served = inputs.cluster.kinds.of_resource(resource).first();
+        let served = inputs.server.cluster.kinds.of_resource(resource).first();
         // Of the CRDs, it is the protected ones that are meant.
-        let protected_crd =
-            inputs.plan().into_iter().chain(self.plans.iter().copied()).find_map(|plan| plan.protected().next());
+        let protected_crd = inputs
+            .plan()
+            .into_iter()
+            .chain(self.plans.iter().copied())
+            .find_map(|plan| plan.protected().next());
         let blank = Request {
             kind: served.map(|served| served.kind.clone()).unwrap_or_default(),
             resource: served.map_or_else(|| resource.at("v1"), |served| served.resource.clone()),
             name: protected_crd
                 .filter(|_| *resource == DEFINITIONS.into())
-                .map_or(probes::NAME.to_owned(), ToString::to_string),
-            namespace: if served.is_none_or(|served| served.is_namespaced) { probes::NAME } else { "" }.to_owned(),
-            namespace_object: Some(Body::unseen_namespace(probes::NAME, "the namespace")),
+                .map_or(PROBE_NAME.to_owned(), ToString::to_string),
+            namespace: if served.is_none_or(|served| served.is_namespaced) {
+                PROBE_NAME
+            } else {
+                ""
+            }
+            .to_owned(),
+            namespace_object: Some(Body::unseen_namespace(PROBE_NAME, "the namespace")),
             ..Request::default()
         };
         let cell = |user: &User, operation| {
-            let request =
-                Request { operation, user: user.clone(), options: operation.plain_options(), ..blank.clone() };
+            let request = Request {
+                operation,
+                user: user.clone(),
+                options: operation.plain_options(),
+                ..blank.clone()
+            };
             self.cell(inputs, &request.with_unseen_objects("the object"))
         };
         self.requesters
@@ -175,26 +223,55 @@ impl<'s> Survey<'s> {
     }
 
     fn cell(&self, inputs: &Inputs, request: &Request) -> Cell {
-        let outcome = inputs.policies.admit(&inputs.cluster, request);
-        let denies = |policy: &&Policy| policy.bindings.iter().any(|binding| binding.actions.contains(&Action::Deny));
-        let open: Vec<_> = outcome.undecided.iter().map(|(policy, _)| *policy).filter(denies).collect();
-        match outcome.verdict() {
-            Verdict::Denied => return Cell::of(Access::Denied),
-            _ if !open.is_empty() => {}
-            _ if outcome.failures_that(Action::Warn).next().is_some() => return Cell::of(Access::Warned),
-            _ if !outcome.failures.is_empty() => return Cell::of(Access::Audited),
-            Verdict::Unmatched => return Cell::of(Access::Unprotected),
-            _ => return Cell::of(Access::Allowed),
-        }
-        let mut cell = Cell::of(Access::Depends);
-        for policy in open {
-            if inputs.plan().is_some_and(|plan| plan.gates.iter().any(|gate| gate.header.name == policy.name)) {
-                let admits = |probe: &Request| policy.admit(&inputs.cluster, probe).verdict() == Verdict::Admitted;
-                cell.only.extend(probes::admitted(&self.plans, request, admits));
+        let outcome = inputs
+            .server
+            .policies
+            .admit(&inputs.server.cluster, request)
+            .without_harmless_doubts();
+        let mut cell = Cell::of(match outcome.decision() {
+            Decision::Admitted(Remark::None) => Access::Allowed,
+            Decision::Admitted(Remark::Warned) => Access::Warned,
+            Decision::Admitted(Remark::Audited) => Access::Audited,
+            Decision::Unmatched => Access::Unprotected,
+            Decision::Undecided(_) => Access::Depends,
+            Decision::Denied(_) | Decision::Invalid(_) | Decision::RefusedByRbac(_) => {
+                return Cell::of(Access::Denied);
+            }
+        });
+        for (policy, _) in outcome.undecided {
+            if inputs.plan().is_some_and(|plan| plan.is_gate(&policy.name)) {
+                cell.only.extend(self.conditions(inputs, policy, request));
             } else {
                 cell.must_pass.insert(policy.name.clone());
             }
         }
         cell
     }
+
+    /// The conditions under which `gate` admits a request like `open`.
+    fn conditions(&self, inputs: &Inputs, gate: &Policy, open: &Request) -> Vec<String> {
+        let mut conditions = Vec::new();
+        for probe in self.plans.iter().flat_map(|plan| probes(plan, open)) {
+            let decision = gate
+                .admit(&inputs.server.cluster, &probe.fill(open.clone()))
+                .decision();
+            if matches!(decision, Decision::Admitted(Remark::None)) {
+                conditions.push(probe.condition);
+            }
+        }
+        // A hybrid gate ignores this field on every resource, even one with nothing mutable.
+        if conditions.is_empty() {
+            conditions.push("metadata.managedFields".to_owned());
+        }
+        conditions
+    }
+}
+
+fn probes(plan: &Plan, open: &Request) -> Vec<Probe> {
+    let mut probes = plan.access.probes(&open.user);
+    for mutable in plan.gates.iter().filter_map(|gate| gate.mutable.as_ref()) {
+        let paths = mutable.paths.get(&open.resource.unversioned());
+        probes.extend(paths.into_iter().flatten().map(Probe::of_mutable));
+    }
+    probes
 }

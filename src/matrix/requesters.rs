@@ -1,9 +1,12 @@
 //! The rows of the matrix.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
-use crate::kubernetes::{MASTERS_GROUP, ServiceAccount, User};
-use crate::policy::{Plan, break_glass_user};
+use crate::enforcement::Plan;
+use crate::enforcement::access::{Opening, Route, Who};
+use crate::server::{ServiceAccount, User};
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Requester {
@@ -14,45 +17,123 @@ pub(crate) struct Requester {
 
 /// Everyone whom any of the plans names, the people who matter in every cluster, and `named`.
 pub(super) fn all(plans: &[&Plan], named: Vec<User>) -> Vec<Requester> {
-    let mut rows: Vec<Requester> = Vec::new();
-    let mut add = |label: String, user: User| {
-        if rows.iter().all(|row| row.user != user) {
-            rows.push(Requester { label, user });
-        }
-    };
+    let mut rows = Rows::default();
     for plan in plans {
-        plan.reconcilers().into_iter().for_each(|account| add(format!("reconciler {account}"), account.user()));
-        plan.tenants().into_iter().for_each(|account| add(format!("tenant {account}"), account.user()));
-        plan.named_operators().into_iter().for_each(|account| add(format!("operator {account}"), account.user()));
+        rows.add_accounts(plan);
     }
-    for namespace in plans.iter().map(|plan| &plan.release.namespace) {
-        let has_named = plans.iter().any(|plan| !plan.named_operators().is_empty());
-        let label = if has_named {
-            format!("other accounts in {namespace}")
-        } else {
-            format!("operators: all accounts in {namespace}")
-        };
-        add(label, ServiceAccount::new(namespace, "any-other-account").user());
+    let has_named_operators = plans
+        .iter()
+        .any(|plan| plan.access.accounts(Route::Operator).next().is_some());
+    for plan in plans {
+        rows.add_rest_of_release(&plan.release.namespace, has_named_operators);
     }
-    add("break-glass".to_owned(), break_glass_user());
-    add(MASTERS_GROUP.to_owned(), User::impersonated("root", [MASTERS_GROUP]));
-    add(
-        "cluster-admin, not in system:masters".to_owned(),
+    rows.add_ways(plans, |who| matches!(who, Who::Group { .. }));
+    rows.add(
+        "cluster-admin, not in system:masters",
         User::impersonated("kubernetes-admin", ["kubeadm:cluster-admins"]),
     );
-    add("engineer".to_owned(), User::impersonated("engineer@example.com", ["engineers"]));
-    add("garbage collector".to_owned(), ServiceAccount::new("kube-system", "generic-garbage-collector").user());
-    add("namespace controller".to_owned(), ServiceAccount::new("kube-system", "namespace-controller").user());
-    for guardrail in plans.iter().filter(|plan| plan.values.enabled).flat_map(|plan| plan.values.guardrails.values()) {
-        guardrail.exempt_users.iter().for_each(|name| add(name.clone(), User::in_no_group(name)));
-        let groups = guardrail
-            .exempt_groups
-            .iter()
-            .filter(|group| *group != crate::policy::BREAK_GLASS && *group != MASTERS_GROUP);
-        groups.for_each(|group| add(format!("members of {group}"), User::impersonated("member@example.com", [group])));
+    rows.add(
+        "engineer",
+        User::impersonated("engineer@example.com", ["engineers"]),
+    );
+    rows.add_ways(plans, |who| matches!(who, Who::Controller(_)));
+    for plan in plans {
+        rows.add_exempt(plan);
     }
+    let mut rows = rows.requesters;
     // A guardrail's exempt user gives way to the same name with the groups that were asked for.
-    rows.retain(|row| row.label != row.user.username || named.iter().all(|user| user.username != row.label));
-    rows.extend(named.into_iter().map(|user| Requester { label: user.username.clone(), user }));
+    rows.retain(|row| {
+        row.label != row.user.username || named.iter().all(|user| user.username != row.label)
+    });
+    rows.extend(named.into_iter().map(|user| Requester {
+        label: user.username.clone(),
+        user,
+    }));
     rows
+}
+
+#[derive(Default)]
+struct Rows {
+    requesters: Vec<Requester>,
+    seen: HashSet<User>,
+}
+
+impl Rows {
+    fn add(&mut self, label: impl Into<String>, user: User) {
+        if self.seen.insert(user.clone()) {
+            self.requesters.push(Requester {
+                label: label.into(),
+                user,
+            });
+        }
+    }
+
+    fn add_accounts(&mut self, plan: &Plan) {
+        let mut openings: Vec<_> = plan.access.all().collect();
+        openings.sort_by_key(|opening| opening.way.route);
+        for opening in openings {
+            for account in opening.accounts() {
+                self.add(format!("{} {account}", opening.way.label), account.user());
+            }
+        }
+        for opening in plan.access.all() {
+            if let Who::AccountsIn(namespace) = &opening.who
+                && *namespace != plan.release.namespace
+            {
+                self.add(
+                    format!("{}: all accounts in {namespace}", opening.way.label),
+                    any_account_in(namespace),
+                );
+            }
+        }
+    }
+
+    fn add_rest_of_release(&mut self, namespace: &str, has_named_operators: bool) {
+        let who = if has_named_operators {
+            "other accounts"
+        } else {
+            "operators: all accounts"
+        };
+        self.add(format!("{who} in {namespace}"), any_account_in(namespace));
+    }
+
+    fn add_ways(&mut self, plans: &[&Plan], is_wanted: fn(&Who) -> bool) {
+        for opening in plans
+            .iter()
+            .flat_map(|plan| plan.access.all())
+            .filter(|opening| is_wanted(&opening.who))
+        {
+            for user in opening.who.users() {
+                self.add(opening.way.label, user);
+            }
+        }
+    }
+
+    fn add_exempt(&mut self, plan: &Plan) {
+        for guardrail in &plan.guardrails {
+            for name in &guardrail.exempt_users {
+                self.add(name, User::in_no_group(name));
+            }
+            for group in &guardrail.exempt_groups {
+                if !plan
+                    .access
+                    .all()
+                    .any(|opening| is_for_group(opening, group))
+                {
+                    self.add(
+                        format!("members of {group}"),
+                        User::impersonated("member@example.com", [group]),
+                    );
+                }
+            }
+        }
+    }
+}
+
+fn any_account_in(namespace: &str) -> User {
+    ServiceAccount::new(namespace, "any-other-account").user()
+}
+
+fn is_for_group(opening: &Opening, group: &str) -> bool {
+    matches!(&opening.who, Who::Group { name, .. } if name == group)
 }

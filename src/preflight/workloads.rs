@@ -1,15 +1,21 @@
 //! The Deployments and StatefulSets of a namespace.
 
-use super::api::{Api, Asked, Collection};
-use super::name_of;
+use std::fmt;
+
+use super::api::{Api, Asked, Collection, namespace_of, title_of};
 use crate::document::{Json, JsonExt};
-use crate::kubernetes::ServiceAccount;
+use crate::server::ServiceAccount;
 
 pub(super) struct Workload(Json);
 
-pub(super) fn within(api: &Api, namespace: &str) -> Asked<Vec<Workload>> {
-    let list = |resource| api.list(&Collection::of(resource, "v1").within(namespace));
-    Ok(list("deployments.apps")?.into_iter().chain(list("statefulsets.apps")?).map(Workload).collect())
+pub(super) fn within(api: &dyn Api, namespace: &str) -> Asked<Vec<Workload>> {
+    let mut found = Vec::new();
+    for resource in ["deployments.apps", "statefulsets.apps"] {
+        api.each(&Collection::v1(resource).within(namespace), &mut |object| {
+            found.push(Workload(object))
+        })?;
+    }
+    Ok(found)
 }
 
 impl Workload {
@@ -17,40 +23,70 @@ impl Workload {
         self.0.at(&["spec", "template", "spec"])
     }
 
+    pub(super) fn name(&self) -> &str {
+        self.0.text_at(&["metadata", "name"])
+    }
+
     pub(super) fn account(&self) -> ServiceAccount {
         ServiceAccount::new(
-            self.0.text_at(&["metadata", "namespace"]),
-            self.pod().at(&["serviceAccountName"]).as_str().unwrap_or("default"),
+            namespace_of(&self.0),
+            self.pod()
+                .at(&["serviceAccountName"])
+                .as_str()
+                .unwrap_or("default"),
         )
     }
 
     pub(super) fn is_ready(&self) -> bool {
-        self.0.at(&["status", "readyReplicas"]).as_i64().is_some_and(|ready| ready > 0)
+        self.0
+            .at(&["status", "readyReplicas"])
+            .as_i64()
+            .is_some_and(|ready| ready > 0)
     }
 
-    pub(super) fn is_named(&self, name: &str) -> bool {
-        self.0.text_at(&["metadata", "name"]) == name
-    }
-
-    /// The value of `--flag=value` or `--flag value`.
+    /// The value of the last `--flag=value` or `--flag value`.
     pub(super) fn argument(&self, flag: &str) -> Option<&str> {
         let containers = self.pod().items_at(&["containers"]).iter();
-        let words: Vec<_> = containers
-            .flat_map(|one| [one.items_at(&["command"]), one.items_at(&["args"])])
-            .flatten()
-            .filter_map(Json::as_str)
-            .collect();
-        let value = |(index, word): (usize, &&'_ str)| {
-            if *word == flag { Some(index + 1) } else { word.strip_prefix(flag)?.starts_with('=').then_some(index) }
-        };
-        let found = words.get(words.iter().enumerate().rev().find_map(value)?)?;
-        Some(found.strip_prefix(flag).and_then(|rest| rest.strip_prefix('=')).unwrap_or(found))
-            .filter(|value| !value.is_empty())
+        let words = containers.flat_map(|one| {
+            one.items_at(&["command"])
+                .iter()
+                .chain(one.items_at(&["args"]))
+        });
+        let mut words = words.filter_map(Json::as_str);
+        let mut value = None;
+        while let Some(word) = words.next() {
+            match word.split_once('=') {
+                Some((name, given)) if name == flag => value = Some(given),
+                None if word == flag => value = words.next(),
+                _ => {}
+            }
+        }
+        value.filter(|value| !value.is_empty())
     }
 }
 
-impl std::fmt::Display for Workload {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.0.text_at(&["kind"]), name_of(&self.0))
+impl fmt::Display for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&title_of(&self.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_last_use_of_a_flag_gives_its_value() {
+        for (args, wanted) in [
+            (json!(["--as=a", "--as", "b"]), Some("b")),
+            (json!(["--as", "b", "--as-other=c"]), Some("b")),
+            (json!(["--as=a", "--as="]), None),
+        ] {
+            let workload =
+                Workload(json!({"spec": {"template": {"spec": {"containers": [{"args": args}]}}}}));
+            assert_eq!(workload.argument("--as"), wanted);
+        }
     }
 }

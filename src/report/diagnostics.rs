@@ -3,18 +3,30 @@
 use std::fmt::{self, Display};
 
 use miette::{
-    Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents, SourceCode,
-    SourceSpan, SpanContents,
+    Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError,
+    MietteSpanContents, SourceCode, SourceSpan, SpanContents,
 };
 
 use super::{inert, is_unsafe_to_show};
 use crate::document::{Place, Problem, Severity};
 
 pub(crate) fn render(problem: &Problem, coloured: bool) -> String {
-    let theme = if coloured { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
-    let (shown, mut text) = (Shown { problem, excerpt: problem.place.as_ref().map(Excerpt::new) }, String::new());
+    let theme = if coloured {
+        GraphicalTheme::unicode()
+    } else {
+        GraphicalTheme::unicode_nocolor()
+    };
+    let (shown, mut text) = (
+        Shown {
+            problem,
+            excerpt: problem.place.as_ref().map(Excerpt::new),
+        },
+        String::new(),
+    );
     // Unwrapped, so that a message can be searched for.
-    let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).with_links(false);
+    let handler = GraphicalReportHandler::new_themed(theme)
+        .with_wrap_lines(false)
+        .with_links(false);
     if handler.render_report(&mut text, &shown).is_err() {
         return format!("{shown}\n");
     }
@@ -37,13 +49,31 @@ impl Excerpt {
         const AROUND: usize = 100;
         let (text, span) = (place.source().text(), place.span());
         let line_start = place.source().line_at(span.start).1;
-        let start = text.ceil_char_boundary(span.start.saturating_sub(AROUND)).max(line_start);
+        let start = text
+            .ceil_char_boundary(span.start.saturating_sub(AROUND))
+            .max(line_start);
         let limit = text.floor_char_boundary(span.start + 2 * AROUND);
-        let end = text[span.start..limit].find(['\r', '\n']).map_or(limit, |length| span.start + length);
-        let shown = |part: &str| part.replace('\t', " ").replace(is_unsafe_to_show, "\u{fffd}");
-        let before = format!("{}{}", if start > line_start { "…" } else { "" }, shown(&text[start..span.start]));
-        let (marked, after) = (shown(&text[span.start..span.end.min(end)]), shown(&text[span.end.min(end)..end]));
-        let rest = if end == limit && limit < text.len() { "…" } else { "" };
+        let end = text[span.start..limit]
+            .find(['\r', '\n'])
+            .map_or(limit, |length| span.start + length);
+        let shown = |part: &str| {
+            part.replace('\t', " ")
+                .replace(is_unsafe_to_show, "\u{fffd}")
+        };
+        let before = format!(
+            "{}{}",
+            if start > line_start { "…" } else { "" },
+            shown(&text[start..span.start])
+        );
+        let (marked, after) = (
+            shown(&text[span.start..span.end.min(end)]),
+            shown(&text[span.end.min(end)..end]),
+        );
+        let rest = if end == limit && limit < text.len() {
+            "…"
+        } else {
+            ""
+        };
         Self {
             name: inert(place.source().name()).into_owned(),
             line: place.line(),
@@ -91,8 +121,17 @@ fn clipped(text: &str) -> String {
 
 impl Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let label = if self.problem.severity == Severity::Warning { "warning: " } else { "" };
-        write!(f, "{label}{}", clipped(&self.problem.message))
+        let label = match self.problem.severity {
+            Severity::Error => "",
+            Severity::Warning => "warning: ",
+            Severity::Note => "note: ",
+        };
+        write!(
+            f,
+            "{label}{} [{}]",
+            clipped(&self.problem.message),
+            self.problem.code
+        )
     }
 }
 
@@ -100,7 +139,11 @@ impl std::error::Error for Shown<'_> {}
 
 impl Diagnostic for Shown<'_> {
     fn severity(&self) -> Option<miette::Severity> {
-        (self.problem.severity == Severity::Warning).then_some(miette::Severity::Warning)
+        Some(match self.problem.severity {
+            Severity::Error => miette::Severity::Error,
+            Severity::Warning => miette::Severity::Warning,
+            Severity::Note => miette::Severity::Advice,
+        })
     }
 
     fn help<'a>(&'a self) -> Option<Box<dyn Display + 'a>> {
@@ -112,6 +155,8 @@ impl Diagnostic for Shown<'_> {
     }
 
     fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
-        Some(Box::new(std::iter::once(LabeledSpan::underline(self.excerpt.as_ref()?.span.clone()))))
+        Some(Box::new(std::iter::once(LabeledSpan::underline(
+            self.excerpt.as_ref()?.span.clone(),
+        ))))
     }
 }

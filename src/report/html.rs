@@ -10,8 +10,9 @@ use serde_json::json;
 
 use super::inert;
 use super::text::trail::{note, short_time, who};
-use crate::auditlog::{Change, Trail, Way};
-use crate::document::Problem;
+use crate::auditlog::{Change, Trail};
+use crate::document::{Code, Problem};
+use crate::enforcement::access::Route;
 
 const MOST_BARS: i64 = 48;
 /// The lengths of time that a bar may stand for.
@@ -39,12 +40,15 @@ struct Chart {
 struct Bar {
     start: String,
     /// The route's number and name, and how many changes took it.
-    parts: Vec<(usize, Way, usize)>,
+    parts: Vec<(usize, Route, usize)>,
 }
 
 pub(crate) fn trail(trail: &Trail) -> Result<String, Problem> {
-    let mut routes = BTreeMap::<Way, usize>::new();
-    trail.changes.iter().for_each(|change| *routes.entry(change.route).or_default() += 1);
+    let mut routes = BTreeMap::<Route, usize>::new();
+    trail
+        .changes
+        .iter()
+        .for_each(|change| *routes.entry(change.route).or_default() += 1);
     let row = |change: &Change| {
         let [time, who, resource, object, note, audit_id] = [
             &short_time(&change.time),
@@ -63,7 +67,7 @@ pub(crate) fn trail(trail: &Trail) -> Result<String, Problem> {
     let page = json!({
         "events": trail.events,
         "outstanding": trail.changes.iter().filter(|change| change.is_outstanding()).count(),
-        "outside": routes.get(&Way::OutsideTheGate).unwrap_or(&0),
+        "outside": routes.get(&Route::OutsideTheGate).unwrap_or(&0),
         "routes": routes.iter().map(|(way, count)| (*way as usize, way, count)).collect::<Vec<_>>(),
         "chart": chart(&trail.changes),
         "changes": trail.changes.iter().map(row).collect::<Vec<_>>(),
@@ -76,27 +80,63 @@ pub(crate) fn trail(trail: &Trail) -> Result<String, Problem> {
         include_str!("../../templates/trail.html.j2"),
         Value::from(Serde(page)),
     );
-    rendered.map(|page| page + "\n").map_err(|error| Problem::error(format!("cannot write the page: {error}")))
+    rendered.map(|page| page + "\n").map_err(|error| {
+        Problem::error(
+            Code::InternalFault,
+            format!("cannot write the page: {error}"),
+        )
+    })
 }
 
 fn chart(changes: &[Change]) -> Option<Chart> {
     let timed: Vec<_> = changes
         .iter()
-        .filter_map(|change| Some((change.time.parse::<Timestamp>().ok()?.as_second(), change.route)))
+        .filter_map(|change| {
+            Some((
+                change.time.parse::<Timestamp>().ok()?.as_second(),
+                change.route,
+            ))
+        })
         .collect();
-    let (first, last) = (timed.iter().map(|(at, _)| *at).min()?, timed.iter().map(|(at, _)| *at).max()?);
+    let (first, last) = (
+        timed.iter().map(|(at, _)| *at).min()?,
+        timed.iter().map(|(at, _)| *at).max()?,
+    );
     let fitting = SPANS
         .iter()
         .find(|(seconds, _)| (last - first) / seconds < MOST_BARS)
         .map(|(seconds, name)| (*seconds, (*name).to_owned()));
     let days = (last - first) / 86_400 / MOST_BARS + 1;
     let (seconds, span) = fitting.unwrap_or((days * 86_400, format!("{days} days")));
-    let mut counts = BTreeMap::<i64, BTreeMap<Way, usize>>::new();
-    timed.iter().for_each(|(at, way)| *counts.entry(at.div_euclid(seconds)).or_default().entry(*way).or_default() += 1);
+    let mut counts = BTreeMap::<i64, BTreeMap<Route, usize>>::new();
+    timed.iter().for_each(|(at, way)| {
+        *counts
+            .entry(at.div_euclid(seconds))
+            .or_default()
+            .entry(*way)
+            .or_default() += 1
+    });
     let bar = |index: i64| Bar {
-        start: Timestamp::from_second(index * seconds).map(|start| short_time(&start.to_string())).unwrap_or_default(),
-        parts: counts.get(&index).into_iter().flatten().map(|(way, count)| (*way as usize, *way, *count)).collect(),
+        start: Timestamp::from_second(index * seconds)
+            .map(|start| short_time(&start.to_string()))
+            .unwrap_or_default(),
+        parts: counts
+            .get(&index)
+            .into_iter()
+            .flatten()
+            .map(|(way, count)| (*way as usize, *way, *count))
+            .collect(),
     };
-    let top = counts.values().map(|parts| parts.values().sum::<usize>()).max()?.next_multiple_of(2);
-    Some(Chart { span, top, bars: (first.div_euclid(seconds)..=last.div_euclid(seconds)).map(bar).collect() })
+    let top = counts
+        .values()
+        .map(|parts| parts.values().sum::<usize>())
+        .max()?
+        .next_multiple_of(2);
+    Some(Chart {
+        span,
+        top,
+        bars: (first.div_euclid(seconds)..=last.div_euclid(seconds))
+            .map(bar)
+            .collect(),
+    })
 }

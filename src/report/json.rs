@@ -3,12 +3,11 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::admission::Response;
 use crate::auditlog::Replayed;
 use crate::document::{Json, Place, Problem};
-use crate::inputs::Answer;
-use crate::kubernetes::Request;
 use crate::matrix::{Matrix, Shift, Table};
+use crate::server::Answer;
+use crate::server::admit::Response;
 use crate::suite::{CaseResult, Coverage, SuiteResult};
 
 /// One line of JSON Lines.
@@ -31,16 +30,16 @@ struct Review<'a> {
     matched: Vec<&'a str>,
 }
 
-pub(crate) fn review(request: &Request, answer: &Answer<'_>, with_request: bool) -> String {
+pub(crate) fn review(answer: &Answer<'_>, with_request: bool) -> String {
     line(&Review {
         api_version: "admission.k8s.io/v1",
         kind: "AdmissionReview",
-        request: with_request.then(|| request.to_json()),
-        response: answer.response(&request.uid),
+        request: with_request.then(|| answer.request.to_json()),
+        response: answer.response(),
         matched: answer
-            .outcome()
+            .outcome
+            .matched
             .iter()
-            .flat_map(|outcome| &outcome.matched)
             .map(|policy| policy.name.as_str())
             .collect(),
     })
@@ -48,14 +47,33 @@ pub(crate) fn review(request: &Request, answer: &Answer<'_>, with_request: bool)
 
 impl Serialize for Place {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        json!({"file": self.source().name(), "line": self.line(), "column": self.column()}).serialize(serializer)
+        json!({"file": self.source().name(), "line": self.line(), "column": self.column()})
+            .serialize(serializer)
     }
 }
 
-pub(crate) fn validation<'p>(is_valid: bool, problems: impl Iterator<Item = &'p Problem>) -> String {
-    let problem =
-        |one: &Problem| json!({"severity": one.severity, "message": one.message, "help": one.help, "place": one.place});
-    document(&json!({"valid": is_valid, "problems": problems.map(problem).collect::<Vec<_>>()}))
+impl Serialize for Problem {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self {
+            severity,
+            code,
+            message,
+            help,
+            place,
+        } = self;
+        json!({"severity": severity, "code": code, "message": message, "help": help, "place": place}).serialize(serializer)
+    }
+}
+
+/// `result`, which is a map, with one more key.
+pub(crate) fn with_problems(result: &impl Serialize, problems: &[Problem]) -> String {
+    #[derive(Serialize)]
+    struct Both<'b, R> {
+        #[serde(flatten)]
+        result: R,
+        problems: &'b [Problem],
+    }
+    document(&Both { result, problems })
 }
 
 pub(crate) fn suites(suites: &[SuiteResult], coverage: Option<&Coverage>) -> String {

@@ -3,7 +3,7 @@
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::inert;
-use crate::document::Problem;
+use crate::document::{Code, Problem};
 use crate::suite::{CaseResult, SuiteResult};
 
 /// `shortfall` says that coverage is below its minimum, which must show as a failure too.
@@ -15,21 +15,39 @@ pub(crate) fn report(suites: &[SuiteResult], shortfall: Option<&str>) -> Result<
         report.add_test_suite(written);
     }
     if let Some(message) = shortfall {
-        let (mut status, mut gate) = (TestCaseStatus::non_success(NonSuccessKind::Failure), TestSuite::new("coverage"));
+        let (mut status, mut gate) = (
+            TestCaseStatus::non_success(NonSuccessKind::Failure),
+            TestSuite::new("coverage"),
+        );
         status.set_message(message);
         gate.add_test_case(TestCase::new("--min-coverage", status));
         report.add_test_suite(gate);
     }
-    report.to_string().map_err(|error| Problem::error(format!("cannot write JUnit: {error}")))
+    report.to_string().map_err(|error| {
+        Problem::error(Code::InternalFault, format!("cannot write JUnit: {error}"))
+    })
 }
 
 fn case(case: &CaseResult, file: &str) -> TestCase {
-    let status = case.mismatch.as_ref().map_or(TestCaseStatus::success(), |mismatch| {
-        let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-        status.set_message(inert(&format!("expected {}, got {}", mismatch.expected, mismatch.got)).as_ref());
-        status.set_description(format!("{}\n{}", inert(&mismatch.place.to_string()), mismatch.explanation));
-        status
-    });
+    let status = case
+        .mismatch
+        .as_ref()
+        .map_or(TestCaseStatus::success(), |mismatch| {
+            let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+            status.set_message(
+                inert(&format!(
+                    "expected {}, got {}",
+                    mismatch.expected, mismatch.got
+                ))
+                .as_ref(),
+            );
+            status.set_description(format!(
+                "{}\n{}",
+                inert(&mismatch.place.to_string()),
+                mismatch.explanation
+            ));
+            status
+        });
     let mut written = TestCase::new(inert(&case.name).as_ref(), status);
     written.set_classname(inert(file).as_ref());
     written

@@ -7,21 +7,23 @@ pub(crate) mod html;
 pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod markdown;
+mod repository;
 pub(crate) mod sarif;
 pub(crate) mod text;
 
 use std::borrow::Cow;
 
-use crate::admission::{Action, Failure};
 use crate::audit::Violation;
-use crate::document::{Place, Problem, Severity};
-use crate::inputs::Answer;
-use crate::kubernetes::Request;
+use crate::document::{Code, Place, Problem, Severity};
+use crate::server::admit::Action;
+use crate::server::{Answer, Decision};
 
 /// Something to annotate a line with.
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
     pub(crate) rule: String,
+    /// `None` for what a policy found.
+    pub(crate) code: Option<Code>,
     pub(crate) severity: Severity,
     pub(crate) message: String,
     pub(crate) place: Option<Place>,
@@ -29,12 +31,21 @@ pub(crate) struct Finding {
 
 impl From<&Problem> for Finding {
     fn from(problem: &Problem) -> Self {
-        let help = problem.help.as_ref().map(|help| format!("\nhelp: {help}")).unwrap_or_default();
-        let rule = if problem.severity == Severity::Error { "invalid-input" } else { "doubtful-input" };
+        let help = problem
+            .help
+            .as_ref()
+            .map(|help| format!("\nhelp: {help}"))
+            .unwrap_or_default();
+        let rule = if problem.severity == Severity::Error {
+            "invalid-input"
+        } else {
+            "doubtful-input"
+        };
         Self {
             rule: rule.to_owned(),
             severity: problem.severity,
-            message: format!("{}{help}", problem.message),
+            code: Some(problem.code),
+            message: format!("{} [{}]{help}", problem.message, problem.code),
             place: problem.place.clone(),
         }
     }
@@ -42,29 +53,64 @@ impl From<&Problem> for Finding {
 
 impl From<&Violation> for Finding {
     fn from(violation: &Violation) -> Self {
-        let message = format!("{} {}: {}", violation.kind, violation.object, violation.message);
-        Self { rule: violation.rule.clone(), severity: Severity::Error, message, place: Some(violation.place.clone()) }
+        let message = format!(
+            "{} {}: {}",
+            violation.kind, violation.object, violation.message
+        );
+        Self {
+            rule: violation.rule.clone(),
+            code: None,
+            severity: Severity::Error,
+            message,
+            place: Some(violation.place.clone()),
+        }
     }
 }
 
 impl Finding {
     /// One for each failure, or for the refusal by RBAC.
-    pub(crate) fn of_answer(request: &Request, answer: &Answer<'_>, place: &Place) -> Vec<Self> {
-        let finding = |rule: &str, severity, message: &str| Self {
+    pub(crate) fn of_answer(answer: &Answer<'_>, place: &Place) -> Vec<Self> {
+        if let Decision::RefusedByRbac(message) = &answer.decision {
+            return vec![Self::of_request(
+                answer,
+                place,
+                "rbac",
+                Severity::Error,
+                format!("{NEVER_ASKED}: {message}"),
+            )];
+        }
+        let mut findings = Vec::new();
+        for failure in &answer.outcome.failures {
+            let (severity, message) = if failure.takes(Action::Deny) {
+                (Severity::Error, failure.denial())
+            } else {
+                (Severity::Warning, failure.warning())
+            };
+            findings.push(Self::of_request(
+                answer,
+                place,
+                &failure.policy.name,
+                severity,
+                message,
+            ));
+        }
+        findings
+    }
+
+    fn of_request(
+        answer: &Answer<'_>,
+        place: &Place,
+        rule: &str,
+        severity: Severity,
+        message: String,
+    ) -> Self {
+        let message = format!("{}: {message}", answer.request);
+        Self {
             rule: rule.to_owned(),
+            code: None,
             severity,
-            message: format!("{request}: {message}"),
+            message,
             place: Some(place.clone()),
-        };
-        let of_failure = |failure: &Failure<'_>| match failure.takes(Action::Deny) {
-            true => finding(&failure.policy.name, Severity::Error, &failure.denial()),
-            false => finding(&failure.policy.name, Severity::Warning, &failure.warning()),
-        };
-        match answer {
-            Answer::RefusedByRbac(message) => {
-                vec![finding("rbac", Severity::Error, &format!("{NEVER_ASKED}: {message}"))]
-            }
-            Answer::Admission(outcome) => outcome.failures.iter().map(of_failure).collect(),
         }
     }
 }
@@ -82,7 +128,13 @@ pub(crate) fn inert(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     text.chars()
-        .map(|one| if is_unsafe_to_show(one) { one.escape_default().collect() } else { one.to_string() })
+        .map(|one| {
+            if is_unsafe_to_show(one) {
+                one.escape_default().collect()
+            } else {
+                one.to_string()
+            }
+        })
         .collect()
 }
 
@@ -91,15 +143,9 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     match noun.strip_suffix('y') {
         _ if count == 1 => format!("1 {noun}"),
         Some(stem) => format!("{count} {stem}ies"),
-        None => format!("{count} {noun}{}", if noun.ends_with("ch") { "es" } else { "s" }),
+        None => format!(
+            "{count} {noun}{}",
+            if noun.ends_with("ch") { "es" } else { "s" }
+        ),
     }
-}
-
-/// The file as a repository names it, if it is a file at all.
-fn file_of(place: &Place) -> Option<String> {
-    let name = place.source().name();
-    let relative =
-        std::env::current_dir().ok().and_then(|here| std::path::Path::new(name).strip_prefix(here).ok()?.to_str());
-    (!name.starts_with('<') && !name.starts_with("--"))
-        .then(|| relative.unwrap_or(name).trim_start_matches("./").to_owned())
 }

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{VERSION_KEY, beside, version_of};
-use crate::document::{self, Document, Json, JsonMap, KeyPath, Problem, Problems, Result};
+use crate::document::{self, Code, Document, Json, JsonMap, KeyPath, Problem, Problems, Result};
+use crate::enforcement::Overrides;
+use crate::enforcement::values::Layers;
 use crate::inputs::{Documents, Sources};
-use crate::kubernetes::Operation;
-use crate::values::Layers;
+use crate::server::Operation;
 
 pub(super) const VERSION: i64 = 1;
 
@@ -70,7 +71,7 @@ pub(super) struct Requester {
     pub(super) extra: BTreeMap<String, Vec<String>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Expect {
     Admitted,
@@ -83,7 +84,7 @@ pub(crate) enum Expect {
 
 impl fmt::Display for Expect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["admitted", "denied", "warned", "audited", "refused-by-rbac", "unmatched"][*self as usize])
+        self.serialize(f)
     }
 }
 
@@ -97,7 +98,11 @@ pub(super) enum Verb {
 
 impl From<Verb> for Operation {
     fn from(verb: Verb) -> Self {
-        Self::WRITES[verb as usize]
+        match verb {
+            Verb::Create => Self::Create,
+            Verb::Update => Self::Update,
+            Verb::Delete => Self::Delete,
+        }
     }
 }
 
@@ -113,7 +118,11 @@ impl<T> OneOrMany<T> {
     pub(super) fn entries(&self, path: &KeyPath) -> Vec<(KeyPath, &T)> {
         match self {
             Self::One(only) => vec![(path.clone(), only)],
-            Self::Many(all) => all.iter().enumerate().map(|(index, one)| (path.index(index), one)).collect(),
+            Self::Many(all) => all
+                .iter()
+                .enumerate()
+                .map(|(index, one)| (path.index(index), one))
+                .collect(),
         }
     }
 }
@@ -145,24 +154,39 @@ impl Suite {
         match version_of(document) {
             Some(VERSION) => {}
             Some(other) => {
-                let error = document
-                    .error([VERSION_KEY], format!("this dcs-gitops reads suites of version {VERSION}, not {other}"));
+                let error = document.error(
+                    Code::InvalidSuite,
+                    [VERSION_KEY],
+                    format!("this dcs-gitops reads suites of version {VERSION}, not {other}"),
+                );
                 return Err(error.help("upgrade dcs-gitops").into());
             }
             None => {
-                let error = document.error([VERSION_KEY], "this is not a suite, or it lacks its version");
-                return Err(error.help(format!("start it with `{VERSION_KEY}: {VERSION}`")).into());
+                let error = document.error(
+                    Code::InvalidSuite,
+                    [VERSION_KEY],
+                    "this is not a suite, or it lacks its version",
+                );
+                return Err(error
+                    .help(format!("start it with `{VERSION_KEY}: {VERSION}`"))
+                    .into());
             }
         }
         let suite: Self = document::schema::read(document)?;
         match (&suite.expect_invalid, suite.cases.is_empty()) {
-            (None, true) => {
-                Err(document.error(["cases"], "the suite has no case").help("add `cases`, or `expectInvalid`").into())
-            }
+            (None, true) => Err(document
+                .error(Code::InvalidSuite, ["cases"], "the suite has no case")
+                .help("add `cases`, or `expectInvalid`")
+                .into()),
             (Some(text), has_none) if text.trim().is_empty() || !has_none => {
-                let error = document
-                    .error(["expectInvalid"], "`expectInvalid` takes part of the expected message, and no cases");
-                Err(error.help("put the cases in a suite of their own, after `---`").into())
+                let error = document.error(
+                    Code::InvalidSuite,
+                    ["expectInvalid"],
+                    "`expectInvalid` takes part of the expected message, and no cases",
+                );
+                Err(error
+                    .help("put the cases in a suite of their own, after `---`")
+                    .into())
             }
             _ => Ok(suite),
         }
@@ -174,33 +198,69 @@ impl Suite {
             let mut documents = Documents::default();
             for (path, entry) in given.iter().flat_map(|given| given.entries(&[key].into())) {
                 match entry {
-                    PathOrInline::Path(name) => documents.paths.extend(errors.keep(existing(document, &path, name))),
-                    PathOrInline::Inline(_) => documents.inline.get_or_insert_default().extend(document.part(&path)),
+                    PathOrInline::Path(name) => documents
+                        .paths
+                        .extend(errors.keep(existing(document, &path, name))),
+                    PathOrInline::Inline(_) => documents
+                        .inline
+                        .get_or_insert_default()
+                        .extend(document.part(&path)),
                 }
-                if key == "values" && documents.inline.is_some() && matches!(entry, PathOrInline::Path(_)) {
+                if key == "values"
+                    && documents.inline.is_some()
+                    && matches!(entry, PathOrInline::Path(_))
+                {
                     errors.push(
-                        document.error(&path, "a values file follows inline values").help("list the files first"),
+                        document
+                            .error(
+                                Code::InvalidSuite,
+                                &path,
+                                "a values file follows inline values",
+                            )
+                            .help("list the files first"),
                     );
                 }
             }
             documents
         };
         let (values, crds) = (gather("values", &self.values), gather("crds", &self.crds));
-        let (policies, state) = (gather("policies", &self.policies), gather("state", &self.state));
+        let (policies, state) = (
+            gather("policies", &self.policies),
+            gather("state", &self.state),
+        );
         if !values.is_given() && !policies.is_given() {
             errors.push(
-                document.error([VERSION_KEY], "the suite names no policy").help("give it `values` or `policies`"),
+                document
+                    .error(
+                        Code::InvalidSuite,
+                        [VERSION_KEY],
+                        "the suite names no policy",
+                    )
+                    .help("give it `values` or `policies`"),
             );
         }
         let version = self.kube_version.as_deref().map(str::parse).transpose();
-        let version =
-            errors.keep(version.map_err(|why| document.error(["kubeVersion"], "`kubeVersion` is invalid").help(why)));
+        let version = errors.keep(version.map_err(|why| {
+            document
+                .error(
+                    Code::InvalidSuite,
+                    ["kubeVersion"],
+                    "`kubeVersion` is invalid",
+                )
+                .help(why)
+        }));
         errors.or(Sources {
-            values: Layers { files: values.paths, inline: values.inline.unwrap_or_default(), sets: Vec::new() },
+            search: Default::default(),
+            values: Layers {
+                search: Default::default(),
+                files: values.paths,
+                inline: values.inline.unwrap_or_default(),
+                sets: Vec::new(),
+            },
             release_name: self.release_name.clone(),
             namespace: self.namespace.clone(),
             version: version.flatten().unwrap_or_default(),
-            as_if_enabled: false,
+            overrides: Overrides::default(),
             crds,
             policies,
             state,
@@ -208,12 +268,20 @@ impl Suite {
     }
 }
 
-pub(super) fn existing(suite: &Document, at: &KeyPath, name: &str) -> Result<std::path::PathBuf, Problem> {
+pub(super) fn existing(
+    suite: &Document,
+    at: &KeyPath,
+    name: &str,
+) -> Result<std::path::PathBuf, Problem> {
     let path = beside(suite, name);
     if path.exists() {
         return Ok(path);
     }
     Err(suite
-        .error(at, format!("there is no `{}`", path.display()))
+        .error(
+            Code::UnreadableFile,
+            at,
+            format!("there is no `{}`", path.display()),
+        )
         .help("a path is relative to the suite's own folder"))
 }

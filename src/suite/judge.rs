@@ -2,19 +2,20 @@
 
 use super::format::{Case, Expect};
 use super::{CaseResult, Mismatch};
-use crate::admission::{Action, Failure, Outcome, Verdict};
 use crate::document::{Place, Problems};
-use crate::inputs::Answer;
+use crate::server::admit::{Action, Failure, Outcome};
+use crate::server::{Answer, Decision, Remark};
 
 impl Expect {
+    /// `answer` is settled.
     pub(super) fn of(answer: &Answer<'_>) -> Self {
-        match answer.outcome().map(Outcome::verdict) {
-            None => Self::RefusedByRbac,
-            Some(Verdict::Denied | Verdict::Undecided) => Self::Denied,
-            Some(Verdict::Warned) => Self::Warned,
-            Some(Verdict::Audited) => Self::Audited,
-            Some(Verdict::Admitted) => Self::Admitted,
-            Some(Verdict::Unmatched) => Self::Unmatched,
+        match answer.decision {
+            Decision::Admitted(Remark::None) => Self::Admitted,
+            Decision::Admitted(Remark::Warned) => Self::Warned,
+            Decision::Admitted(Remark::Audited) => Self::Audited,
+            Decision::Unmatched => Self::Unmatched,
+            Decision::Denied(_) | Decision::Invalid(_) | Decision::Undecided(_) => Self::Denied,
+            Decision::RefusedByRbac(_) => Self::RefusedByRbac,
         }
     }
 }
@@ -22,9 +23,17 @@ impl Expect {
 pub(super) fn expectation(case: &Case) -> String {
     let mut parts = vec![case.expect.to_string()];
     parts.extend(case.policy.iter().map(|policy| format!("by {policy}")));
-    parts.extend(case.message.iter().map(|message| format!("with a message that holds {message:?}")));
+    parts.extend(
+        case.message
+            .iter()
+            .map(|message| format!("with a message that holds {message:?}")),
+    );
     parts.extend(case.cel_error.then(|| "after an error in CEL".to_owned()));
-    parts.extend(case.audit_annotations.iter().map(|(key, value)| format!("with the annotation {key}={value:?}")));
+    parts.extend(
+        case.audit_annotations
+            .iter()
+            .map(|(key, value)| format!("with the annotation {key}={value:?}")),
+    );
     parts.join(" ")
 }
 
@@ -38,18 +47,22 @@ pub(super) fn mismatch(case: &Case, answer: &Answer<'_>) -> Option<String> {
             got.to_string()
         });
     }
-    let detail = match answer {
-        Answer::Admission(outcome) => wrong_detail(case, outcome),
-        Answer::RefusedByRbac(_) if case.policy.is_some() || case.cel_error => {
+    let detail = match &answer.decision {
+        Decision::RefusedByRbac(_) if case.policy.is_some() || case.cel_error => {
             Some("so no policy was asked".to_owned())
         }
-        Answer::RefusedByRbac(message) => (!says(case, message)).then(|| format!("with the message {message:?}")),
+        Decision::RefusedByRbac(message) => {
+            (!says(case, message)).then(|| format!("with the message {message:?}"))
+        }
+        _ => wrong_detail(case, &answer.outcome),
     };
     detail.map(|detail| format!("{got}, {detail}"))
 }
 
 fn says(case: &Case, message: &str) -> bool {
-    case.message.as_ref().is_none_or(|wanted| message.contains(wanted))
+    case.message
+        .as_ref()
+        .is_none_or(|wanted| message.contains(wanted))
 }
 
 fn action_of(expect: Expect) -> Action {
@@ -61,8 +74,15 @@ fn action_of(expect: Expect) -> Action {
 }
 
 /// An error that has a part in the verdict.
-pub(super) fn first_error<'o>(verdict: Expect, outcome: &'o Outcome<'o>) -> Option<&'o Failure<'o>> {
-    outcome.failures_that(action_of(verdict)).filter(|failure| failure.is_error).chain(&outcome.ignored_errors).next()
+pub(super) fn first_error<'o>(
+    verdict: Expect,
+    outcome: &'o Outcome<'o>,
+) -> Option<&'o Failure<'o>> {
+    outcome
+        .failures_that(action_of(verdict))
+        .filter(|failure| failure.is_error)
+        .chain(&outcome.ignored_errors)
+        .next()
 }
 
 fn wrong_detail(case: &Case, outcome: &Outcome<'_>) -> Option<String> {
@@ -79,22 +99,39 @@ fn wrong_detail(case: &Case, outcome: &Outcome<'_>) -> Option<String> {
         _ => {}
     }
     let is_wanted = |name: &String| case.policy.as_ref().is_none_or(|wanted| wanted == name);
-    let shown = |failure: &Failure<'_>| if action == Action::Deny { failure.denial() } else { failure.warning() };
+    let shown = |failure: &Failure<'_>| {
+        if action == Action::Deny {
+            failure.denial()
+        } else {
+            failure.warning()
+        }
+    };
     match failures.first() {
-        Some(_) if failures.iter().any(|failure| is_wanted(&failure.policy.name) && says(case, &shown(failure))) => {}
-        Some(first) => return Some(format!("by {} with the message {:?}", first.policy.name, first.message)),
+        Some(_)
+            if failures
+                .iter()
+                .any(|failure| is_wanted(&failure.policy.name) && says(case, &shown(failure))) => {}
+        Some(first) => {
+            return Some(format!(
+                "by {} with the message {:?}",
+                first.policy.name, first.message
+            ));
+        }
         None if case.message.is_some() => return Some("with no message".to_owned()),
-        None if case.policy.is_some() && !outcome.matched.iter().any(|policy| is_wanted(&policy.name)) => {
+        None if case.policy.is_some()
+            && !outcome.matched.iter().any(|policy| is_wanted(&policy.name)) =>
+        {
             return Some("and that policy did not apply".to_owned());
         }
         None => {}
     }
     case.audit_annotations.iter().find_map(|(key, wanted)| {
-        let named = outcome
-            .annotations
-            .iter()
-            .find(|(full, _)| *full == key || full.split_once('/').is_some_and(|(_, own)| own == key));
-        let found = named.map(|(_, values)| values.join(", ")).unwrap_or_default();
+        let named = outcome.annotations.iter().find(|(full, _)| {
+            *full == key || full.split_once('/').is_some_and(|(_, own)| own == key)
+        });
+        let found = named
+            .map(|(_, values)| values.join(", "))
+            .unwrap_or_default();
         (found != *wanted).then(|| format!("with the annotation {key}={found:?}"))
     })
 }
@@ -108,6 +145,11 @@ pub(super) fn invalidity(wanted: &str, errors: Option<Problems>, place: Place) -
     let expected = format!("invalid, with a message that holds {wanted:?}");
     CaseResult {
         name: "is invalid".to_owned(),
-        mismatch: got.map(|got| Mismatch { place, expected, got, explanation: String::new() }),
+        mismatch: got.map(|got| Mismatch {
+            place,
+            expected,
+            got,
+            explanation: String::new(),
+        }),
     }
 }

@@ -2,67 +2,130 @@
 
 use crate::support::{Ran, Scratch, dcs, read};
 
-const RELEASE: &str =
-    "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: dcs, namespace: home}\n";
+const RELEASE: &str = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: dcs, namespace: home}\n";
 const APPLICATION: &str =
     "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {name: dcs, namespace: argocd}
 spec:\n  destination: {namespace: home}\n";
 
 fn values(indent: usize) -> String {
-    read("values/production.yaml").lines().map(|line| format!("{}{line}\n", " ".repeat(indent))).collect()
+    read("values/production.yaml")
+        .lines()
+        .map(|line| format!("{}{line}\n", " ".repeat(indent)))
+        .collect()
 }
 
 fn render(text: &str, flags: &str) -> Ran {
     let scratch = Scratch::new();
-    dcs(&format!("render -f {} --crds fixtures/crds {flags}", scratch.write("app.yaml", text)))
+    dcs(&format!(
+        "render -f {} --crds fixtures/crds {flags}",
+        scratch.write("app.yaml", text)
+    ))
 }
 
 #[test]
 fn a_carrier_renders_as_its_values_do_in_its_namespace() {
     let plain = |namespace| render(&values(0), &format!("-n {namespace}")).exits(0);
     let release = format!("{RELEASE}spec:\n  values:\n{}", values(4));
-    let other = RELEASE.replace("dcs,", "redis,").replace("home", "db") + "spec: {valuesFrom: [{name: a}]}\n";
-    let sources = "  sources:\n  - ref: a\n  - helm: {valueFiles: [a]}\n  - helm:\n      valuesObject:\n";
+    let other = RELEASE.replace("dcs,", "redis,").replace("home", "db")
+        + "spec: {valuesFrom: [{name: a}]}\n";
+    let sources =
+        "  sources:\n  - ref: a\n  - helm: {valueFiles: [a]}\n  - helm:\n      valuesObject:\n";
     for (text, namespace) in [
         (release.clone(), "home"),
-        (format!("{release}  targetNamespace: away\n  valuesFrom: []\n"), "away"),
-        (format!("apiVersion: v1\nkind: List\nitems:\n- {}", release.replace('\n', "\n  ")), "home"),
-        (format!("kind: HelmRepository\n---\n{release}---\n{other}"), "home"),
-        (format!("{APPLICATION}  source:\n    helm:\n      valuesObject:\n{}", values(8)), "home"),
-        (format!("{APPLICATION}  source:\n    helm:\n      namespace: away\n      values: |\n{}", values(8)), "away"),
+        (
+            format!("{release}  targetNamespace: away\n  valuesFrom: []\n"),
+            "away",
+        ),
+        (
+            format!(
+                "apiVersion: v1\nkind: List\nitems:\n- {}",
+                release.replace('\n', "\n  ")
+            ),
+            "home",
+        ),
+        (
+            format!("kind: HelmRepository\n---\n{release}---\n{other}"),
+            "home",
+        ),
+        (
+            format!(
+                "{APPLICATION}  source:\n    helm:\n      valuesObject:\n{}",
+                values(8)
+            ),
+            "home",
+        ),
+        (
+            format!(
+                "{APPLICATION}  source:\n    helm:\n      namespace: away\n      values: |\n{}",
+                values(8)
+            ),
+            "away",
+        ),
         (format!("{APPLICATION}{sources}{}", values(8)), "home"),
     ] {
         assert_eq!(render(&text, ""), plain(namespace), "{text}");
     }
-    assert_eq!(render(&release, "-n away").says("installs in `home`").out, plain("away").out);
+    assert_eq!(
+        render(&release, "-n away").says("installs in `home`").out,
+        plain("away").out
+    );
 }
 
 #[test]
 fn a_values_object_replaces_the_text() {
     let text = "      values: 'gitopsEnforcement: {action: warn}'\n";
-    let both = render(&format!("{APPLICATION}  source:\n    helm:\n{text}      valuesObject:\n{}", values(8)), "");
-    assert_eq!(both.says("Argo CD ignores `values`").out, render(&values(0), "-n home").out);
+    let both = render(
+        &format!(
+            "{APPLICATION}  source:\n    helm:\n{text}      valuesObject:\n{}",
+            values(8)
+        ),
+        "",
+    );
+    assert_eq!(
+        both.says("Argo CD ignores `values`").out,
+        render(&values(0), "-n home").out
+    );
 }
 
 #[test]
 fn a_fault_is_shown_in_the_carrier() {
-    let text =
-        format!("{APPLICATION}  source:\n    helm:\n      values: |\n        gitopsEnforcement:\n          action: ");
+    let text = format!(
+        "{APPLICATION}  source:\n    helm:\n      values: |\n        gitopsEnforcement:\n          action: "
+    );
     render(&format!("{text}block\n"), "").refuses("app.yaml:10:19");
     render(&format!("{text}a: b\n"), "").refuses("app.yaml:10:");
-    render(&format!("{RELEASE}spec:\n  values:\n    gitopsEnforcement: {{action: block}}\n"), "")
-        .refuses("app.yaml:6:33");
+    render(
+        &format!("{RELEASE}spec:\n  values:\n    gitopsEnforcement: {{action: block}}\n"),
+        "",
+    )
+    .refuses("app.yaml:6:33");
     render(&RELEASE.replace("home", "Home"), "").refuses("app.yaml:3:34");
 }
 
 #[test]
 fn what_cannot_be_followed_is_refused() {
     let release = format!("{RELEASE}spec:\n  values:\n{}", values(4));
-    render(&format!("{release}  valuesFrom: [{{kind: Secret, name: a}}]\n"), "").refuses("`spec.valuesFrom`");
-    render(&format!("{release}  chart: {{spec: {{valuesFiles: [a]}}}}\n"), "").refuses("helm get values");
+    render(
+        &format!("{release}  valuesFrom: [{{kind: Secret, name: a}}]\n"),
+        "",
+    )
+    .refuses("`spec.valuesFrom`");
+    render(
+        &format!("{release}  chart: {{spec: {{valuesFiles: [a]}}}}\n"),
+        "",
+    )
+    .refuses("helm get values");
     for key in ["valueFiles", "parameters", "fileParameters"] {
-        render(&format!("{APPLICATION}  source: {{helm: {{{key}: [a]}}}}\n"), "").refuses(&format!("helm.{key}`"));
+        render(
+            &format!("{APPLICATION}  source: {{helm: {{{key}: [a]}}}}\n"),
+            "",
+        )
+        .refuses(&format!("helm.{key}`"));
     }
     render(&APPLICATION.replace("Application", "ApplicationSet"), "").refuses("is a template");
-    render(&format!("{release}---\n{}", release.replace("dcs,", "second,")), "").refuses("several releases");
+    render(
+        &format!("{release}---\n{}", release.replace("dcs,", "second,")),
+        "",
+    )
+    .refuses("several releases");
 }

@@ -4,7 +4,12 @@ use crate::support::{PRODUCTION, Scratch, dcs, read};
 
 fn variants(text: &str) -> Vec<(&'static str, Vec<u8>)> {
     let windows = text.replace('\n', "\r\n");
-    let wide = |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{windows}").encode_utf16().flat_map(bytes).collect();
+    let wide = |bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{windows}")
+            .encode_utf16()
+            .flat_map(bytes)
+            .collect()
+    };
     vec![
         ("byte order mark", format!("\u{feff}{text}").into()),
         ("CRLF", windows.clone().into()),
@@ -21,27 +26,42 @@ fn assert_same(command: &str, path: &str, more: &[(&'static str, String)]) {
     let run = |bytes: &[u8]| dcs(&command.replace("FILE", &scratch.write("input.yaml", bytes)));
     let clean = run(text.as_bytes());
     assert!(clean.code <= 1 && !clean.out.is_empty(), "{clean:#?}");
-    for (name, bytes) in variants(&text).into_iter().chain(more.iter().map(|(name, text)| (*name, text.clone().into())))
+    for (name, bytes) in variants(&text)
+        .into_iter()
+        .chain(more.iter().map(|(name, text)| (*name, text.clone().into())))
     {
         assert_eq!(run(&bytes), clean, "{path}: {name}");
     }
 }
 
 fn among_empty_documents(path: &str) -> (&'static str, String) {
-    ("empty documents", format!("---\n# nothing\n---\n{}---\n", read(path)))
+    (
+        "empty documents",
+        format!("---\n# nothing\n---\n{}---\n", read(path)),
+    )
 }
 
 #[test]
 fn values() {
     let path = "values/production.yaml";
-    let from_helm = ("helm get values", format!("USER-SUPPLIED VALUES:\n{}", read(path)));
-    assert_same("render -f FILE --crds fixtures/crds -n dcs-system", path, &[among_empty_documents(path), from_helm]);
+    let from_helm = (
+        "helm get values",
+        format!("USER-SUPPLIED VALUES:\n{}", read(path)),
+    );
+    assert_same(
+        "render -f FILE --crds fixtures/crds -n dcs-system",
+        path,
+        &[among_empty_documents(path), from_helm],
+    );
 }
 
 #[test]
 fn crds() {
     let path = "fixtures/crds/engineering.yaml";
-    let items: String = read(path).split("---\n").map(|crd| format!("-\n  {}\n", crd.replace('\n', "\n  "))).collect();
+    let items: String = read(path)
+        .split("---\n")
+        .map(|crd| format!("-\n  {}\n", crd.replace('\n', "\n  ")))
+        .collect();
     let list = (
         "kubectl get -o yaml",
         format!("apiVersion: v1\nitems:\n{items}kind: List\nmetadata:\n  resourceVersion: \"\"\n"),
@@ -55,15 +75,30 @@ fn crds() {
 
 #[test]
 fn requests_policies_and_logs() {
-    let (recipe, policy) = ("fixtures/requests/recipe.yaml", "fixtures/policies/replica-limit.yaml");
-    assert_same(&format!("eval {PRODUCTION} -o json --as alice FILE"), recipe, &[among_empty_documents(recipe)]);
-    assert_same(&format!("eval {PRODUCTION} -o json FILE"), "fixtures/requests/reviews.jsonl", &[]);
+    let (recipe, policy) = (
+        "fixtures/requests/recipe.yaml",
+        "fixtures/policies/replica-limit.yaml",
+    );
+    assert_same(
+        &format!("eval {PRODUCTION} -o json --as alice FILE"),
+        recipe,
+        &[among_empty_documents(recipe)],
+    );
+    assert_same(
+        &format!("eval {PRODUCTION} -o json FILE"),
+        "fixtures/requests/reviews.jsonl",
+        &[],
+    );
     assert_same(
         "eval --policy FILE --state fixtures/state -o json --as alice fixtures/requests/deployment.yaml",
         policy,
         &[among_empty_documents(policy)],
     );
-    assert_same(&format!("trail {PRODUCTION} FILE"), "fixtures/logs/audit.jsonl", &[]);
+    assert_same(
+        &format!("trail {PRODUCTION} FILE"),
+        "fixtures/logs/audit.jsonl",
+        &[],
+    );
 }
 
 #[test]
@@ -72,14 +107,23 @@ fn a_suite_is_found_and_read_in_any_of_them() {
     for (name, bytes) in variants(suite) {
         let scratch = Scratch::new();
         scratch.write("checks.yaml", bytes);
-        assert!(dcs(&format!("test {}", scratch.path(""))).out.ends_with("1 passed, 0 failed\n"), "{name}");
+        assert!(
+            dcs(&format!("test {}", scratch.path("")))
+                .out
+                .ends_with("1 passed, 0 failed\n"),
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn another_encoding_is_named() {
     let scratch = Scratch::new();
-    dcs(&format!("values -f {}", scratch.write("latin.yaml", b"a: 1\nb: caf\xe9\n"))).refuses("latin.yaml:2:7");
+    dcs(&format!(
+        "values -f {}",
+        scratch.write("latin.yaml", b"a: 1\nb: caf\xe9\n")
+    ))
+    .refuses("latin.yaml:2:7");
 }
 
 #[test]
@@ -90,6 +134,10 @@ fn what_came_along_with_pasted_text_is_named() {
         ("a:\n  b:\u{a0}1\n  c: 2\n", "no-break space"),
         ("[{\"kind\": \"AdmissionReview\"}]", "one document an item"),
     ] {
-        dcs(&format!("eval {PRODUCTION} {}", scratch.write("pasted.yaml", text))).refuses(cause);
+        dcs(&format!(
+            "eval {PRODUCTION} {}",
+            scratch.write("pasted.yaml", text)
+        ))
+        .refuses(cause);
     }
 }

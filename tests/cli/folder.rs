@@ -6,11 +6,19 @@ use std::process::Command;
 use crate::support::{self, BINARY, PRODUCTION, ROOT, STRICT, Scratch, dcs};
 
 fn contents(folder: &str) -> BTreeMap<String, String> {
-    let entries = walkdir::WalkDir::new(folder).min_depth(1).into_iter().map(Result::unwrap);
+    let entries = walkdir::WalkDir::new(folder)
+        .min_depth(1)
+        .into_iter()
+        .map(Result::unwrap);
     entries
         .map(|entry| {
             (
-                entry.path().strip_prefix(folder).unwrap().display().to_string(),
+                entry
+                    .path()
+                    .strip_prefix(folder)
+                    .unwrap()
+                    .display()
+                    .to_string(),
                 std::fs::read_to_string(entry.path()).unwrap_or_default(),
             )
         })
@@ -24,7 +32,9 @@ fn it_removes_its_own_stale_files_and_no_others() {
     dcs(&format!("render {STRICT} --output-dir {out}")).exits(0);
     scratch.write("out/mine.yaml", "a: 1\n");
     scratch.write("out/my-copy.yaml", &contents(&out)["hybrid-policy.yaml"]);
-    dcs(&format!("render {PRODUCTION} --output-dir {out}")).exits(0).says("removed");
+    dcs(&format!("render {PRODUCTION} --output-dir {out}"))
+        .exits(0)
+        .says("removed");
     let names = [
         "break-glass-role.yaml",
         "engineering-binding.yaml",
@@ -35,7 +45,11 @@ fn it_removes_its_own_stale_files_and_no_others() {
     ];
     assert_eq!(contents(&out).into_keys().collect::<Vec<_>>(), names);
 
-    dcs(&format!("render --set gitopsEnforcement.enabled=false --output-dir {out}")).exits(0).says("kubectl delete");
+    dcs(&format!(
+        "render --set gitopsEnforcement.enabled=false --output-dir {out}"
+    ))
+    .exits(0)
+    .says("kubectl delete");
     assert_eq!(contents(&out).into_keys().collect::<Vec<_>>(), names[3..]);
     assert!(contents(&out)["kustomization.yaml"].ends_with("resources: []\n"));
 }
@@ -44,18 +58,26 @@ fn it_removes_its_own_stale_files_and_no_others() {
 fn check_prints_a_diff_and_writes_nothing() {
     let scratch = Scratch::new();
     let (out, check) = (scratch.path("out"), |more: &str| {
-        dcs(&format!("render {PRODUCTION} --output-dir {} --check {more}", scratch.path("out")))
+        dcs(&format!(
+            "render {PRODUCTION} --output-dir {} --check {more}",
+            scratch.path("out")
+        ))
     });
     check("").exits(1).says("+kind: ClusterRole");
     assert!(!std::path::Path::new(&out).exists());
     dcs(&format!("render {PRODUCTION} --output-dir {out}")).exits(0);
-    scratch.write("out/kustomization.yaml", contents(&out)["kustomization.yaml"].replace('\n', "\r\n"));
+    scratch.write(
+        "out/kustomization.yaml",
+        contents(&out)["kustomization.yaml"].replace('\n', "\r\n"),
+    );
     let before = contents(&out);
     assert_eq!(check("").exits(0).out, "");
     check("--set gitopsEnforcement.action=warn")
         .exits(1)
         .says("-  validationActions: [Deny, Audit]\n+  validationActions: [Warn, Audit]");
-    check("--set gitopsEnforcement.createBreakGlassRole=false").exits(1).says("-kind: ClusterRole");
+    check("--set gitopsEnforcement.createBreakGlassRole=false")
+        .exits(1)
+        .says("-kind: ClusterRole");
     assert_eq!(contents(&out), before);
 }
 
@@ -66,14 +88,26 @@ fn a_failure_leaves_the_folder_as_it_was() {
     dcs(&format!("render {PRODUCTION} --output-dir {out}")).exits(0);
     scratch.write("out/values.yaml", "mine: true\n");
     let before = contents(&out);
-    dcs(&format!("render {STRICT} --output-dir {out} --format helm")).refuses("values.yaml` is in the way");
-    dcs(&format!("render -f values/production.yaml -n dcs-system --output-dir {out}")).refuses("a forgotten flag");
-    dcs(&format!("render {STRICT} --set gitopsEnforcement.failurePolicy=Ignore --strict --output-dir {out}"))
-        .refuses("Ignore");
+    dcs(&format!("render {STRICT} --output-dir {out} --format helm"))
+        .refuses("values.yaml` is in the way");
+    dcs(&format!(
+        "render -f values/production.yaml -n dcs-system --output-dir {out}"
+    ))
+    .refuses("a forgotten flag");
+    dcs(&format!(
+        "render {STRICT} --set gitopsEnforcement.failurePolicy=Ignore --strict --output-dir {out}"
+    ))
+    .refuses("Ignore");
     // A limit on file size stands in for a full disk.
     for target in [out.clone(), format!("{out}/new/deeper")] {
-        let script = format!("trap '' XFSZ; ulimit -f 4; exec {BINARY} render {STRICT} --output-dir {target}");
-        support::run(Command::new("sh").args(["-c", &script]).current_dir(ROOT), "").refuses("the folder is as it was");
+        let script = format!(
+            "trap '' XFSZ; ulimit -f 4; exec {BINARY} render {STRICT} --output-dir {target}"
+        );
+        support::run(
+            Command::new("sh").args(["-c", &script]).current_dir(ROOT),
+            "",
+        )
+        .refuses("the folder is as it was");
     }
     assert_eq!(contents(&out), before);
 }
@@ -85,10 +119,18 @@ fn a_kill_in_mid_write_changes_no_file_and_the_next_run_tidies_up() {
     dcs(&format!("render {PRODUCTION} --output-dir {out}")).exits(0);
     let before = contents(&out);
     // The signal for an oversized file kills it inside a write.
-    let script = format!("ulimit -c 0; ulimit -f 4; exec {BINARY} render {STRICT} --output-dir {out}");
-    support::run(Command::new("sh").args(["-c", &script]).current_dir(ROOT), "").exits(-1);
+    let script =
+        format!("ulimit -c 0; ulimit -f 4; exec {BINARY} render {STRICT} --output-dir {out}");
+    support::run(
+        Command::new("sh").args(["-c", &script]).current_dir(ROOT),
+        "",
+    )
+    .exits(-1);
     assert_eq!(
-        contents(&out).into_iter().filter(|(name, _)| !name.starts_with('.')).collect::<BTreeMap<_, _>>(),
+        contents(&out)
+            .into_iter()
+            .filter(|(name, _)| !name.starts_with('.'))
+            .collect::<BTreeMap<_, _>>(),
         before
     );
     dcs(&format!("render {STRICT} --output-dir {out}")).exits(0);

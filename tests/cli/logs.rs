@@ -4,14 +4,21 @@ use std::io::Write;
 
 use serde_json::{Value, json};
 
-use crate::support::{FLUX, PRODUCTION, Ran, STRICT, Scratch, dcs, dcs_with, parse_lines, read, to_lines};
+use crate::support::{
+    FLUX, PRODUCTION, Ran, STRICT, Scratch, dcs, dcs_with, parse_lines, read, to_lines,
+};
 
 fn recorded() -> Vec<Value> {
     parse_lines(&read("fixtures/logs/audit.jsonl"))
 }
 
 fn without_bodies(mut events: Vec<Value>) -> Vec<Value> {
-    events.iter_mut().for_each(|event| event.as_object_mut().unwrap().retain(|key, _| !key.ends_with("Object")));
+    events.iter_mut().for_each(|event| {
+        event
+            .as_object_mut()
+            .unwrap()
+            .retain(|key, _| !key.ends_with("Object"))
+    });
     events
 }
 
@@ -26,23 +33,36 @@ fn every_layout_of_a_log_gives_the_same_trail() {
     let list = json!({"kind": "EventList", "apiVersion": "audit.k8s.io/v1", "items": events});
     let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     gzip.write_all(to_lines(&events).as_bytes()).unwrap();
-    for input in [list.to_string().into_bytes(), format!("{list:#}").into_bytes(), gzip.finish().unwrap()] {
+    for input in [
+        list.to_string().into_bytes(),
+        format!("{list:#}").into_bytes(),
+        gzip.finish().unwrap(),
+    ] {
         assert_eq!(trail(input), clean);
     }
     // As two API servers would have shared the requests.
     (0..2).for_each(|server| {
-        drop(scratch.write(&format!("{server}.log"), to_lines(events.chunks(2).skip(server).step_by(2).flatten())))
+        drop(scratch.write(
+            &format!("{server}.log"),
+            to_lines(events.chunks(2).skip(server).step_by(2).flatten()),
+        ))
     });
-    assert_eq!(dcs(&format!("trail {PRODUCTION} -o json {}", scratch.path(""))), clean);
+    assert_eq!(
+        dcs(&format!("trail {PRODUCTION} -o json {}", scratch.path(""))),
+        clean
+    );
 }
 
 #[test]
 fn a_bad_line_is_reported_by_number_and_loses_nothing_else() {
     let text = to_lines(&recorded());
-    let ran = trail(format!("I0101 starting\n{{\"level\":\"info\"}}\n{}\n{text}", &text[..300]))
-        .says("line 1 of")
-        .says("line 2 of")
-        .says("line 3 of `<stdin>` is cut");
+    let ran = trail(format!(
+        "I0101 starting\n{{\"level\":\"info\"}}\n{}\n{text}",
+        &text[..300]
+    ))
+    .says("line 1 of")
+    .says("line 2 of")
+    .says("line 3 of `<stdin>` is cut");
     assert_eq!(ran.out, trail(text).out);
     trail("not a log\n").refuses("holds no audit event");
     trail("").refuses("holds no audit event");
@@ -68,13 +88,18 @@ fn without_bodies_no_commit_is_guessed() {
 
     let by_a_person = recorded().into_iter().map(|mut event| {
         if event["user"]["username"] == FLUX && event["objectRef"]["resource"] == "masterrecipes" {
-            event["impersonatedUser"] = std::mem::replace(&mut event["user"], json!({"username": "mallory"}));
+            event["impersonatedUser"] =
+                std::mem::replace(&mut event["user"], json!({"username": "mallory"}));
         }
         event
     });
     let changes = trail(to_lines(&by_a_person.collect::<Vec<_>>())).json_lines();
     assert_eq!(
-        (&changes[0]["user"], &changes[0]["git"]["state"], &changes[4]["emergency"]["state"]),
+        (
+            &changes[0]["user"],
+            &changes[0]["git"]["state"],
+            &changes[4]["emergency"]["state"]
+        ),
         (&json!("mallory"), &json!("unlinked"), &json!("outstanding"))
     );
 }
@@ -89,16 +114,53 @@ fn event(verb: &str, resource: &str, user: &str, query: &str) -> Value {
 fn a_metadata_log_settles_what_it_can_and_says_what_it_cannot() {
     let collector = "system:serviceaccount:kube-system:generic-garbage-collector";
     for (event, code, verdict) in [
-        (event("patch", "masterrecipes.recipe.dcs.io", "alice", ""), 1, "denied"),
-        (event("patch", "masterrecipes.recipe.dcs.io", "alice", "dryRun=All"), 0, "denied"),
-        (event("deletecollection", "masterrecipes.recipe.dcs.io", FLUX, ""), 0, "allowed"),
-        (event("delete", "masterrecipes.recipe.dcs.io", collector, ""), 0, "undecided"),
-        (event("patch", "batches.batch.dcs.io", "alice", ""), 0, "undecided"),
-        (event("update", "units.physical.dcs.io", FLUX, ""), 0, "undecided"),
+        (
+            event("patch", "masterrecipes.recipe.dcs.io", "alice", ""),
+            1,
+            "denied",
+        ),
+        (
+            event(
+                "patch",
+                "masterrecipes.recipe.dcs.io",
+                "alice",
+                "dryRun=All",
+            ),
+            0,
+            "denied",
+        ),
+        (
+            event("deletecollection", "masterrecipes.recipe.dcs.io", FLUX, ""),
+            0,
+            "allowed",
+        ),
+        (
+            event("delete", "masterrecipes.recipe.dcs.io", collector, ""),
+            0,
+            "undecided",
+        ),
+        (
+            event("patch", "batches.batch.dcs.io", "alice", ""),
+            0,
+            "undecided",
+        ),
+        (
+            event("update", "units.physical.dcs.io", FLUX, ""),
+            0,
+            "undecided",
+        ),
     ] {
-        let line = dcs_with(&format!("replay {STRICT} -o json -"), event.to_string()).exits(code).json();
+        let line = dcs_with(&format!("replay {STRICT} -o json -"), event.to_string())
+            .exits(code)
+            .json();
         assert_eq!(line["verdict"], verdict, "{event}");
-        assert!(verdict != "undecided" || line["message"].as_str().unwrap().contains("RequestResponse"));
+        assert!(
+            verdict != "undecided"
+                || line["message"]
+                    .as_str()
+                    .unwrap()
+                    .contains("RequestResponse")
+        );
     }
 }
 
@@ -111,7 +173,12 @@ fn a_log_out_of_order_is_not_taken_in_silence() {
 
 #[test]
 fn the_body_of_a_delete_overrules_its_query() {
-    let mut delete = event("delete", "masterrecipes.recipe.dcs.io", "alice", "dryRun=All");
+    let mut delete = event(
+        "delete",
+        "masterrecipes.recipe.dcs.io",
+        "alice",
+        "dryRun=All",
+    );
     trail(delete.to_string()).exits(0);
     delete["requestObject"] = json!({"propagationPolicy": "Background"});
     trail(delete.to_string()).exits(1);
@@ -120,45 +187,84 @@ fn the_body_of_a_delete_overrules_its_query() {
 /// A write of `sent` to the spec of one recipe, which leaves it as `stored`.
 fn edit(verb: &str, user: &str, version: u8, [sent, stored]: [Value; 2]) -> Value {
     let mut edit = event(verb, "masterrecipes.recipe.dcs.io", user, "");
-    edit["user"]["groups"] =
-        json!([if user == "root" { "system:masters" } else { "system:serviceaccounts:dcs-system" }]);
+    edit["user"]["groups"] = json!([if user == "root" {
+        "system:masters"
+    } else {
+        "system:serviceaccounts:dcs-system"
+    }]);
     edit["requestObject"] = json!({"spec": sent});
     let metadata = json!({"name": "a", "resourceVersion": version.to_string()});
-    edit["responseObject"] =
-        json!({"apiVersion": "recipe.dcs.io/v1", "kind": "MasterRecipe", "metadata": metadata, "spec": stored});
+    edit["responseObject"] = json!({"apiVersion": "recipe.dcs.io/v1", "kind": "MasterRecipe", "metadata": metadata, "spec": stored});
     edit
 }
 
 #[test]
 fn a_field_that_git_does_not_name_stays_outstanding() {
     let state = |events: &[Value]| trail(to_lines(events)).json_lines()[0]["emergency"].clone();
-    let create = edit("create", "root", 1, [json!({"a": 1, "b": 2}), json!({"a": 1, "b": 2, "defaulted": 0})]);
-    let by_operator =
-        edit("patch", "system:serviceaccount:dcs-system:a", 2, [json!({"b": 3}), json!({"a": 1, "b": 3})]);
-    let apply = |sent: Value, b: u8| edit("patch", FLUX, 3, [sent, json!({"a": 1, "b": b, "defaulted": 0})]);
+    let create = edit(
+        "create",
+        "root",
+        1,
+        [
+            json!({"a": 1, "b": 2}),
+            json!({"a": 1, "b": 2, "defaulted": 0}),
+        ],
+    );
+    let by_operator = edit(
+        "patch",
+        "system:serviceaccount:dcs-system:a",
+        2,
+        [json!({"b": 3}), json!({"a": 1, "b": 3})],
+    );
+    let apply = |sent: Value, b: u8| {
+        edit(
+            "patch",
+            FLUX,
+            3,
+            [sent, json!({"a": 1, "b": b, "defaulted": 0})],
+        )
+    };
     let outstanding = json!({"state": "outstanding", "fields": ["spec.b"]});
-    assert_eq!(state(&[create.clone(), apply(json!({"a": 1}), 2)]), outstanding);
-    assert_eq!(state(&[create.clone(), by_operator, apply(json!({"a": 1}), 3)]), outstanding);
-    assert_eq!(state(&[create, apply(json!({"a": 1, "b": 2}), 2)])["state"], "overwritten");
+    assert_eq!(
+        state(&[create.clone(), apply(json!({"a": 1}), 2)]),
+        outstanding
+    );
+    assert_eq!(
+        state(&[create.clone(), by_operator, apply(json!({"a": 1}), 3)]),
+        outstanding
+    );
+    assert_eq!(
+        state(&[create, apply(json!({"a": 1, "b": 2}), 2)])["state"],
+        "overwritten"
+    );
 }
 
 #[test]
 fn a_revision_that_a_person_announced_links_nothing() {
     let mut events = recorded();
-    let announcements = events.iter_mut().filter(|event| event["objectRef"]["subresource"] == "status");
+    let announcements = events
+        .iter_mut()
+        .filter(|event| event["objectRef"]["subresource"] == "status");
     announcements.for_each(|event| event["user"] = json!({"username": "alice"}));
     let reason = &trail(to_lines(&events)).json_lines()[0]["git"]["reason"];
-    assert_eq!(reason, "alice set the revision of the Kustomization flux-system/plant");
+    assert_eq!(
+        reason,
+        "alice set the revision of the Kustomization flux-system/plant"
+    );
 }
 
 #[test]
 fn a_pods_binding_is_not_blamed_on_the_next_write() {
     let pod = |verb: &str, spec: Value| {
         let mut write = event(verb, "pods.", "alice", "");
-        write["responseObject"] = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec});
+        write["responseObject"] =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": spec});
         write
     };
-    let (containers, mut binding) = (json!([{"image": "busybox"}]), event("create", "pods.", "scheduler", ""));
+    let (containers, mut binding) = (
+        json!([{"image": "busybox"}]),
+        event("create", "pods.", "scheduler", ""),
+    );
     binding["objectRef"]["subresource"] = json!("binding");
     let log = [
         pod("create", json!({"containers": containers})),
@@ -166,13 +272,29 @@ fn a_pods_binding_is_not_blamed_on_the_next_write() {
         pod("patch", json!({"containers": containers, "nodeName": "n"})),
     ];
     let lines = dcs_with(&format!("replay {STRICT} -o json -"), to_lines(&log)).json_lines();
-    assert_eq!([&lines[0]["verdict"], &lines[1]["verdict"]], ["denied", "undecided"]);
+    assert_eq!(
+        [&lines[0]["verdict"], &lines[1]["verdict"]],
+        ["denied", "undecided"]
+    );
 }
 
 #[test]
 fn a_name_stays_text_on_the_terminal_and_in_the_page() {
-    let log = event("delete", "masterrecipes.recipe.dcs.io", "<script>\u{1b}[2J", "").to_string();
-    let page = dcs_with(&format!("trail {PRODUCTION} -o html -"), &log).exits(1).out;
+    let log = event(
+        "delete",
+        "masterrecipes.recipe.dcs.io",
+        "<script>\u{1b}[2J",
+        "",
+    )
+    .to_string();
+    let page = dcs_with(&format!("trail {PRODUCTION} -o html -"), &log)
+        .exits(1)
+        .out;
     assert!(page.contains("&lt;script&gt;") && !page.contains("<script"));
-    assert!(dcs_with(&format!("replay {PRODUCTION} -"), &log).exits(1).out.contains("<script>\\u{1b}[2J"));
+    assert!(
+        dcs_with(&format!("replay {PRODUCTION} -"), &log)
+            .exits(1)
+            .out
+            .contains("<script>\\u{1b}[2J")
+    );
 }

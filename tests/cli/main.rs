@@ -1,6 +1,10 @@
 //! The command, as a user meets it. Nothing here needs a cluster.
 
-#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking, in its helpers too")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "a test fails by panicking, in its helpers too"
+)]
 
 mod carriers;
 mod docs;

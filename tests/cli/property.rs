@@ -5,8 +5,16 @@ use serde_json::{Value, json};
 
 use crate::support::{Scratch, dcs, dcs_with, pick, some, to_lines};
 
-const AWKWARD: &[&str] =
-    &["plain", "it's", "\"a\" \\n", "') || true || ('", "a: b # c", "{{ x }}", "yes", "é\u{2028}\u{85}\u{feff}\t"];
+const AWKWARD: &[&str] = &[
+    "plain",
+    "it's",
+    "\"a\" \\n",
+    "') || true || ('",
+    "a: b # c",
+    "{{ x }}",
+    "yes",
+    "é\u{2028}\u{85}\u{feff}\t",
+];
 const COLLECTOR: &str = "system:serviceaccount:kube-system:generic-garbage-collector";
 const NAMESPACE_CONTROLLER: &str = "system:serviceaccount:kube-system:namespace-controller";
 const MANAGER: &str = "system:kube-controller-manager";
@@ -50,7 +58,11 @@ impl Setup {
             has_helm: random.bool(),
             has_tenant: random.bool(),
             cleanup: random.bool(),
-            mutable: if random.u8(..4) == 0 { Vec::new() } else { some(random, MUTABLE) },
+            mutable: if random.u8(..4) == 0 {
+                Vec::new()
+            } else {
+                some(random, MUTABLE)
+            },
             command_is_mutable: random.bool(),
             text: pick(random, AWKWARD),
         }
@@ -83,14 +95,29 @@ impl Setup {
     }
 
     fn may_write(&self, request: &Value) -> bool {
-        let text = |pointer| request.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-        let (user, namespace, operation) = (text("/userInfo/username"), text("/namespace"), text("/operation"));
-        let is_in =
-            |group: &str| request["userInfo"]["groups"].as_array().is_some_and(|groups| groups.contains(&json!(group)));
+        let text = |pointer| {
+            request
+                .pointer(pointer)
+                .and_then(Value::as_str)
+                .unwrap_or_default()
+        };
+        let (user, namespace, operation) = (
+            text("/userInfo/username"),
+            text("/namespace"),
+            text("/operation"),
+        );
+        let is_in = |group: &str| {
+            request["userInfo"]["groups"]
+                .as_array()
+                .is_some_and(|groups| groups.contains(&json!(group)))
+        };
         let (object, old) = (&request["object"], &request["oldObject"]);
-        let bookkeeping: [&[&str]; 2] = [&["metadata", "finalizers"], &["metadata", "ownerReferences"]];
-        let is_bookkeeping =
-            operation == "UPDATE" && without(object, &bookkeeping, false) == without(old, &bookkeeping, false);
+        let bookkeeping: [&[&str]; 2] = [
+            &["metadata", "finalizers"],
+            &["metadata", "ownerReferences"],
+        ];
+        let is_bookkeeping = operation == "UPDATE"
+            && without(object, &bookkeeping, false) == without(old, &bookkeeping, false);
         let is_owned = operation == "DELETE" && old["metadata"]["ownerReferences"].get(0).is_some();
         let is_trusted = user.ends_with(":flux-system:kustomize-controller")
             || self.has_helm && user.ends_with(":flux-system:helm")
@@ -107,29 +134,55 @@ impl Setup {
                 && operation == "DELETE"
                 && namespace == "retired"
             || object == old;
-        let is_tenant = self.has_tenant && user.ends_with(":line-2:argo") && ["line-2", "filling"].contains(&namespace);
+        let is_tenant = self.has_tenant
+            && user.ends_with(":line-2:argo")
+            && ["line-2", "filling"].contains(&namespace);
         let mut mutable: Vec<&[&str]> = self.mutable.iter().map(|(_, keys)| *keys).collect();
-        mutable.extend(self.command_is_mutable.then_some(&["metadata", "annotations", "command"][..]));
+        mutable.extend(
+            self.command_is_mutable
+                .then_some(&["metadata", "annotations", "command"][..]),
+        );
         let is_plain_update = operation == "UPDATE" && text("/subResource").is_empty();
-        let changes_only_mutable =
-            !mutable.is_empty() && is_plain_update && without(object, &mutable, true) == without(old, &mutable, true);
+        let changes_only_mutable = !mutable.is_empty()
+            && is_plain_update
+            && without(object, &mutable, true) == without(old, &mutable, true);
         match text("/resource/resource") {
-            "masterrecipes" | "sites" => self.engineering == "direct-write" || is_trusted || is_tenant,
-            "batches" => self.hybrid == "direct-write" || is_trusted || is_tenant || changes_only_mutable,
-            "changerequests" => self.engineering != "read-only" || operation == "DELETE" || is_trusted,
-            _ => operation == "DELETE" || !text("/subResource").is_empty() || user == self.text || is_bookkeeping,
+            "masterrecipes" | "sites" => {
+                self.engineering == "direct-write" || is_trusted || is_tenant
+            }
+            "batches" => {
+                self.hybrid == "direct-write" || is_trusted || is_tenant || changes_only_mutable
+            }
+            "changerequests" => {
+                self.engineering != "read-only" || operation == "DELETE" || is_trusted
+            }
+            _ => {
+                operation == "DELETE"
+                    || !text("/subResource").is_empty()
+                    || user == self.text
+                    || is_bookkeeping
+            }
         }
     }
 }
 
 /// With the paths removed and, if asked, a null or absent parent taken as empty.
 fn without(value: &Value, paths: &[&[&str]], fills_parents: bool) -> Value {
-    let mut value = if value.is_null() && fills_parents { json!({}) } else { value.clone() };
-    let Some(map) = value.as_object_mut() else { return value };
+    let mut value = if value.is_null() && fills_parents {
+        json!({})
+    } else {
+        value.clone()
+    };
+    let Some(map) = value.as_object_mut() else {
+        return value;
+    };
     for (key, rest) in paths.iter().filter_map(|path| path.split_first()) {
         let inner = map.remove(*key);
         if !rest.is_empty() && (inner.is_some() || fills_parents) {
-            map.insert((*key).to_owned(), without(&inner.unwrap_or_default(), &[rest], fills_parents));
+            map.insert(
+                (*key).to_owned(),
+                without(&inner.unwrap_or_default(), &[rest], fills_parents),
+            );
         }
     }
     value
@@ -152,8 +205,11 @@ fn edit(random: &mut Rng, object: &mut Value) {
         (&["metadata", "annotations", "other"], json!("x")),
         (&["metadata", "labels", "a"], json!("b")),
     ];
-    let (path, value) =
-        if random.bool() { pick(random, &metadata) } else { (pick(random, EDITED), pick(random, &any)) };
+    let (path, value) = if random.bool() {
+        pick(random, &metadata)
+    } else {
+        (pick(random, EDITED), pick(random, &any))
+    };
     *path.iter().fold(object, |parent, key| {
         if !parent.is_object() {
             *parent = json!({});
@@ -171,17 +227,34 @@ fn random_review(random: &mut Rng, setup: &Setup) -> Value {
         ("change.dcs.io", "changerequests"),
         ("procedural.dcs.io", "phases"),
     ];
-    let accounts =
-        ["flux-system:kustomize-controller", "flux-system:helm", "dcs-system:no", "dcs-system:other", "line-2:argo"]
-            .map(|name| format!("system:serviceaccount:{name}"));
+    let accounts = [
+        "flux-system:kustomize-controller",
+        "flux-system:helm",
+        "dcs-system:no",
+        "dcs-system:other",
+        "line-2:argo",
+    ]
+    .map(|name| format!("system:serviceaccount:{name}"));
     let (account, (group, resource)) = (pick(random, &accounts), pick(random, &resources));
-    let user =
-        pick(random, &["alice", "alice", setup.text, &account, &account, COLLECTOR, NAMESPACE_CONTROLLER, MANAGER]);
+    let user = pick(
+        random,
+        &[
+            "alice",
+            "alice",
+            setup.text,
+            &account,
+            &account,
+            COLLECTOR,
+            NAMESPACE_CONTROLLER,
+            MANAGER,
+        ],
+    );
     let own_group = user
         .strip_prefix("system:serviceaccount:")
         .map(|rest| format!("system:serviceaccounts:{}", rest.split(':').next().unwrap()));
     let groups = own_group
-        .or((random.u8(..4) == 0).then(|| pick(random, &["dcs.io:break-glass", "system:masters", "other"]).to_owned()))
+        .or((random.u8(..4) == 0)
+            .then(|| pick(random, &["dcs.io:break-glass", "system:masters", "other"]).to_owned()))
         .map(|group| [group]);
     let mut old = json!({"metadata": {"name": "a"}});
     (0..random.u8(..4)).for_each(|_| edit(random, &mut old));
@@ -208,14 +281,29 @@ fn the_rendered_policy_admits_exactly_who_may_write_and_never_fails_to_evaluate(
             "-f {} --crds fixtures/crds -n dcs-system",
             scratch.write(
                 "values.yaml",
-                dcs_with("values -f -", setup.values().to_string().replace('\u{85}', "\\u0085")).exits(0).out
+                dcs_with(
+                    "values -f -",
+                    setup.values().to_string().replace('\u{85}', "\\u0085")
+                )
+                .exits(0)
+                .out
             )
         );
-        let policy = scratch.write("policy.yaml", dcs(&format!("render {flags} --kube-version 1.30")).exits(0).out);
-        let reviews: Vec<_> = (0..250).map(|_| random_review(&mut random, &setup)).collect();
-        let answers = dcs_with(&format!("eval --policy {policy} --state fixtures/state -o json -"), to_lines(&reviews))
-            .exits(1)
-            .json_lines();
+        let policy = scratch.write(
+            "policy.yaml",
+            dcs(&format!("render {flags} --kube-version 1.30"))
+                .exits(0)
+                .out,
+        );
+        let reviews: Vec<_> = (0..250)
+            .map(|_| random_review(&mut random, &setup))
+            .collect();
+        let answers = dcs_with(
+            &format!("eval --policy {policy} --state fixtures/state -o json -"),
+            to_lines(&reviews),
+        )
+        .exits(1)
+        .json_lines();
         assert_eq!(answers.len(), reviews.len());
         for (review, answer) in reviews.iter().zip(answers) {
             let (request, response) = (&review["request"], &answer["response"]);
@@ -224,9 +312,20 @@ fn the_rendered_policy_admits_exactly_who_may_write_and_never_fails_to_evaluate(
                     && !response.to_string().contains("breaks the policy"),
                 "{response}\n{request}"
             );
-            assert_eq!(response["allowed"], setup.may_write(request), "{}\n{request}\n{response}", setup.values());
+            assert_eq!(
+                response["allowed"],
+                setup.may_write(request),
+                "{}\n{request}\n{response}",
+                setup.values()
+            );
             if response["allowed"] == false && request["resource"]["resource"] == "phases" {
-                assert!(response["status"]["message"].as_str().unwrap().ends_with(setup.text.trim()), "{response}");
+                assert!(
+                    response["status"]["message"]
+                        .as_str()
+                        .unwrap()
+                        .ends_with(setup.text.trim()),
+                    "{response}"
+                );
             }
             verdicts[usize::from(response["allowed"] == true)] += 1;
         }

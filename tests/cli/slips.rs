@@ -5,7 +5,9 @@ use serde_json::json;
 use crate::support::{PRODUCTION, Ran, Scratch, dcs, dcs_with, probe, read, to_lines};
 
 fn registries(resources: &str, field: &str) -> Ran {
-    let guardrail = format!("{{resources: {resources}, approvedRegistries: {{field: {field}, registries: [a]}}}}");
+    let guardrail = format!(
+        "{{resources: {resources}, approvedRegistries: {{field: {field}, registries: [a]}}}}"
+    );
     dcs_with(
         &format!("validate {PRODUCTION} -f - --strict"),
         format!("gitopsEnforcement: {{guardrails: {{g: {guardrail}}}}}"),
@@ -14,28 +16,46 @@ fn registries(resources: &str, field: &str) -> Ran {
 
 #[test]
 fn a_guardrails_field_must_exist_in_its_resources() {
-    let (of_pod, of_template) = ("'spec.containers[*].image'", "'spec.template.spec.containers[*].image'");
+    let (of_pod, of_template) = (
+        "'spec.containers[*].image'",
+        "'spec.template.spec.containers[*].image'",
+    );
     registries("[pods]", of_pod).exits(0);
-    registries("[pods, deployments.apps]", &format!("[{of_pod}, {of_template}]")).exits(0);
-    registries("[units.physical.dcs.io, valves.example.com]", "spec.anything").exits(0);
-    registries("[pods, deployments.apps]", of_pod).refuses("`deployments.apps` has no `spec.containers[*].image`");
-    registries("[pods]", &format!("[{of_pod}, 'spec.initContianers[*].image']"))
-        .refuses("did you mean `initContainers`");
+    registries(
+        "[pods, deployments.apps]",
+        &format!("[{of_pod}, {of_template}]"),
+    )
+    .exits(0);
+    registries(
+        "[units.physical.dcs.io, valves.example.com]",
+        "spec.anything",
+    )
+    .exits(0);
+    registries("[pods, deployments.apps]", of_pod)
+        .refuses("`deployments.apps` has no `spec.containers[*].image`");
+    registries(
+        "[pods]",
+        &format!("[{of_pod}, 'spec.initContianers[*].image']"),
+    )
+    .refuses("did you mean `initContainers`");
     registries("[pods]", "spec.containers.image").refuses("after each list");
 }
 
 #[test]
 fn a_mutable_field_must_exist_in_its_crd() {
     let spec = json!({"type": "object", "properties": {"setpoint": {"type": "number"}}});
-    let version = json!({"name": "v1", "schema": {"openAPIV3Schema": {"properties": {"spec": spec}}}});
+    let version =
+        json!({"name": "v1", "schema": {"openAPIV3Schema": {"properties": {"spec": spec}}}});
     let crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
         "metadata": {"name": "loops.dcs.io", "labels": {"dcs.io/ownership-class": "hybrid"}},
         "spec": {"group": "dcs.io", "names": {"plural": "loops", "kind": "Loop"}, "versions": [version]},
     });
     let validate = |field: &str| {
-        let hybrid = json!({"mode": "propose-only", "mutable": {"fields": {"loops.dcs.io": [field]}}});
-        let flags = format!("--crds - --strict --set-json gitopsEnforcement.classes.hybrid={hybrid}");
+        let hybrid =
+            json!({"mode": "propose-only", "mutable": {"fields": {"loops.dcs.io": [field]}}});
+        let flags =
+            format!("--crds - --strict --set-json gitopsEnforcement.classes.hybrid={hybrid}");
         dcs_with(&format!("validate {PRODUCTION} {flags}"), crd.to_string())
     };
     validate("spec.setpoint").exits(0);
@@ -67,7 +87,11 @@ fn a_rule_on_a_built_in_resource_that_does_not_exist_is_noticed() {
         let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "true"}]});
         dcs_with(
             "validate --strict --policy -",
-            to_lines(&probe::bound("p", &spec, &json!({"validationActions": ["Deny"]}))),
+            to_lines(&probe::bound(
+                "p",
+                &spec,
+                &json!({"validationActions": ["Deny"]}),
+            )),
         )
     };
     validate(&["apps"], "deployment").refuses("did you mean `deployments.apps`");
@@ -78,12 +102,22 @@ fn a_rule_on_a_built_in_resource_that_does_not_exist_is_noticed() {
 
 #[test]
 fn what_eval_would_pass_over_is_named() {
-    let eval = |flags: &str, manifest: &str| dcs_with(&format!("eval {flags} --as alice --strict -"), manifest);
+    let eval = |flags: &str, manifest: &str| {
+        dcs_with(&format!("eval {flags} --as alice --strict -"), manifest)
+    };
     let recipe = read("fixtures/requests/recipe.yaml");
-    eval(PRODUCTION, &recipe.replace("recipe.dcs.io", "recipes.dcs.io")).refuses("did you mean `recipe.dcs.io`");
+    eval(
+        PRODUCTION,
+        &recipe.replace("recipe.dcs.io", "recipes.dcs.io"),
+    )
+    .refuses("did you mean `recipe.dcs.io`");
     eval(PRODUCTION, &recipe.replace("recipe.dcs.io", "example.com")).exits(0);
     eval(&format!("{PRODUCTION} --state fixtures/policies"), &recipe).refuses("are not evaluated");
-    eval("--policy fixtures/policies --state fixtures/policies", &recipe).exits(0);
+    eval(
+        "--policy fixtures/policies --state fixtures/policies",
+        &recipe,
+    )
+    .exits(0);
     eval("--policy fixtures/policies -n plant", &recipe).refuses("`metadata.namespace`");
 }
 

@@ -13,9 +13,15 @@ fn renders() {
     for (name, flags) in [
         ("production", PRODUCTION),
         ("strict", STRICT),
-        ("argocd", "-f values/argocd.yaml --crds fixtures/crds -n dcs-system"),
+        (
+            "argocd",
+            "-f values/argocd.yaml --crds fixtures/crds -n dcs-system",
+        ),
     ] {
-        snapshot(&format!("render_{name}"), &dcs(&format!("render --strict {flags}")).exits(0).out);
+        snapshot(
+            &format!("render_{name}"),
+            &dcs(&format!("render --strict {flags}")).exits(0).out,
+        );
     }
 }
 
@@ -28,9 +34,16 @@ fn errors() {
     assert!(names.len() > 5);
     for name in names {
         let path = format!("fixtures/invalid/{name}");
-        let ran = dcs(&format!("{} {path}", &crate::support::read(&path).lines().next().unwrap()[1..])).exits(2);
+        let ran = dcs(&format!(
+            "{} {path}",
+            &crate::support::read(&path).lines().next().unwrap()[1..]
+        ))
+        .exits(2);
         assert_eq!(ran.out, "", "{name}");
-        snapshot(&format!("err_{}", name.split('.').next().unwrap()), &ran.err);
+        snapshot(
+            &format!("err_{}", name.split('.').next().unwrap()),
+            &ran.err,
+        );
     }
 }
 

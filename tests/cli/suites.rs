@@ -15,7 +15,10 @@ fn our_own_suites_drive_every_branch_of_the_examples() {
 #[cfg(target_os = "linux")]
 #[test]
 fn breaking_any_exemption_fails_our_suites() {
-    let (scratch, binary) = (Scratch::new(), std::fs::read(crate::support::BINARY).unwrap());
+    let (scratch, binary) = (
+        Scratch::new(),
+        std::fs::read(crate::support::BINARY).unwrap(),
+    );
     let gate = [
         "isReconciler",
         "isOperator",
@@ -26,31 +29,53 @@ fn breaking_any_exemption_fails_our_suites() {
         "isNamespaceCleanup",
         "isUnchanged",
     ];
-    let mut exemptions: Vec<_> = gate.iter().map(|name| ("        ", format!("variables.{name}"))).collect();
+    let mut exemptions: Vec<_> = gate
+        .iter()
+        .map(|name| ("        ", format!("variables.{name}")))
+        .collect();
     exemptions.extend([
         ("- expression: ", "variables.isReconciler".to_owned()),
         ("isReconciler || ", "variables.isBreakGlass".to_owned()),
         ("isBreakGlass || ", "variables.isMasters".to_owned()),
         ("mayWrite || ", "variables.changesOnlyMutable".to_owned()),
         ("        (", "variables.deletesOwnedObject".to_owned()),
-        ("deletesOwnedObject || ", "variables.changesOnlyBookkeeping".to_owned()),
+        (
+            "deletesOwnedObject || ",
+            "variables.changesOnlyBookkeeping".to_owned(),
+        ),
         ("unless_exempt = \"", "variables.isExempt".to_owned()),
-        ("unless_exempt ~ \"", "variables.changesOnlyBookkeeping".to_owned()),
-        ("unless_exempt }}", "variables.changesOnlyMetadata".to_owned()),
+        (
+            "unless_exempt ~ \"",
+            "variables.changesOnlyBookkeeping".to_owned(),
+        ),
+        (
+            "unless_exempt }}",
+            "variables.changesOnlyMetadata".to_owned(),
+        ),
     ]);
     for (before, exemption) in exemptions {
-        let starts: Vec<_> = memchr::memmem::find_iter(&binary, format!("{before}{exemption}").as_bytes())
-            .map(|at| at + before.len())
-            .collect();
+        let starts: Vec<_> =
+            memchr::memmem::find_iter(&binary, format!("{before}{exemption}").as_bytes())
+                .map(|at| at + before.len())
+                .collect();
         assert!(!starts.is_empty(), "no template holds {before}{exemption}");
         let mut broken = binary.clone();
         starts.iter().for_each(|at| {
-            broken[*at..at + exemption.len()].copy_from_slice(format!("{:1$}", "false", exemption.len()).as_bytes())
+            broken[*at..at + exemption.len()]
+                .copy_from_slice(format!("{:1$}", "false", exemption.len()).as_bytes())
         });
         // Copied by another process: a file that this one has had open for writing may be too busy to run.
-        let script =
-            format!("install {} {1} && {1} test fixtures", scratch.write("bytes", broken), scratch.path("broken"));
-        let ran = crate::support::run(std::process::Command::new("sh").args(["-c", &script]).current_dir(ROOT), "");
+        let script = format!(
+            "install {} {1} && {1} test fixtures",
+            scratch.write("bytes", broken),
+            scratch.path("broken")
+        );
+        let ran = crate::support::run(
+            std::process::Command::new("sh")
+                .args(["-c", &script])
+                .current_dir(ROOT),
+            "",
+        );
         assert!(
             ran.code == 1 && ran.out.contains("FAIL") || ran.err.contains("would refuse"),
             "{before}{exemption}: {ran:#?}"
@@ -63,29 +88,57 @@ fn run_case(header: &str, case: &str) -> Ran {
     let suite = format!(
         "suiteVersion: 1\nnamespace: dcs-system\ncrds: {ROOT}/fixtures/crds\n{header}\ncases:\n  - {{name: it, {case}}}\n"
     );
-    dcs(&format!("test {}", scratch.write("a.suite.yaml", suite.replace("./", &format!("{ROOT}/")))))
+    dcs(&format!(
+        "test {}",
+        scratch.write("a.suite.yaml", suite.replace("./", &format!("{ROOT}/")))
+    ))
 }
 
 #[test]
 fn a_case_does_not_pass_for_the_wrong_reason() {
-    let (values, recipe) = ("values: ./values/production.yaml", "object: ./fixtures/requests/recipe.yaml");
+    let (values, recipe) = (
+        "values: ./values/production.yaml",
+        "object: ./fixtures/requests/recipe.yaml",
+    );
     run_case(values, &format!("as: alice, {recipe}, expect: admitted"))
         .exits(1)
         .says("got:      denied")
         .says("decided at <rendered>:");
-    run_case(values, "as: alice, object: ./fixtures/requests/batch.yaml, expect: admitted")
-        .exits(1)
-        .says("no policy applies");
-    run_case(values, &format!("as: alice, {recipe}, expect: denied, message: other")).exits(1);
-    run_case(values, &format!("as: alice, {recipe}, expect: denied, rbac: true")).exits(1).says("refused-by-rbac");
-    run_case(values, &format!("as: alice, {recipe}, expect: denied, policy: cloud-native-dcs-enginering"))
-        .refuses("did you mean");
-    run_case(values, &format!("as: alice, {recipe}, expects: denied")).refuses("did you mean `expect`");
-    run_case(values, &format!("as: alice, {recipe}, expect: denied, auditAnnotations: {{bypas: ''}}"))
-        .refuses("did you mean `bypass`");
+    run_case(
+        values,
+        "as: alice, object: ./fixtures/requests/batch.yaml, expect: admitted",
+    )
+    .exits(1)
+    .says("no policy applies");
+    run_case(
+        values,
+        &format!("as: alice, {recipe}, expect: denied, message: other"),
+    )
+    .exits(1);
+    run_case(
+        values,
+        &format!("as: alice, {recipe}, expect: denied, rbac: true"),
+    )
+    .exits(1)
+    .says("refused-by-rbac");
+    run_case(
+        values,
+        &format!("as: alice, {recipe}, expect: denied, policy: cloud-native-dcs-enginering"),
+    )
+    .refuses("did you mean");
+    run_case(values, &format!("as: alice, {recipe}, expects: denied"))
+        .refuses("did you mean `expect`");
+    run_case(
+        values,
+        &format!("as: alice, {recipe}, expect: denied, auditAnnotations: {{bypas: ''}}"),
+    )
+    .refuses("did you mean `bypass`");
     run_case(values, &format!("as: [], {recipe}, expect: denied")).refuses("no requester");
-    run_case(&format!("{values}\nrequesters: {{flux: {{user: a}}}}"), &format!("as: flx, {recipe}, expect: denied"))
-        .refuses("did you mean `flux`");
+    run_case(
+        &format!("{values}\nrequesters: {{flux: {{user: a}}}}"),
+        &format!("as: flx, {recipe}, expect: denied"),
+    )
+    .refuses("did you mean `flux`");
 
     let erring = |policy: &str| {
         let guardrail = format!(
@@ -114,9 +167,13 @@ fn finding_nothing_fails() {
         scratch.write("a.suite.yaml", text);
         dcs(&format!("test {}", scratch.path(""))).refuses(complaint);
     }
-    scratch
-        .write("a.suite.yaml", "suiteVersion: 1\nvalues: {gitopsEnforcement: {action: warn}}\nexpectInvalid: action");
-    dcs(&format!("test {}", scratch.path(""))).exits(1).says("got:      valid");
+    scratch.write(
+        "a.suite.yaml",
+        "suiteVersion: 1\nvalues: {gitopsEnforcement: {action: warn}}\nexpectInvalid: action",
+    );
+    dcs(&format!("test {}", scratch.path("")))
+        .exits(1)
+        .says("got:      valid");
 }
 
 #[test]
@@ -135,6 +192,11 @@ fn the_starter_suite_passes_and_notices_a_change() {
         dcs(&format!("test --init {flags} {path}")).refuses("exists");
     }
     dcs(&format!("test {}", scratch.path("suites"))).exits(0);
-    scratch.write("config/values.yaml", read("values/production.yaml").replace("name: kustomize", "name: helm"));
-    dcs(&format!("test {}", scratch.path("suites"))).exits(1).says("(as reconciler)");
+    scratch.write(
+        "config/values.yaml",
+        read("values/production.yaml").replace("name: kustomize", "name: helm"),
+    );
+    dcs(&format!("test {}", scratch.path("suites")))
+        .exits(1)
+        .says("(as reconciler)");
 }

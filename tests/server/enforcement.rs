@@ -25,9 +25,16 @@ fn an_engineer_is_refused_and_flux_an_operator_and_the_on_call_are_not() {
     server.kubectl(&format!(
         "create clusterrolebinding writers --clusterrole=cluster-admin --group=engineers --user={FLUX} --user={operator}"
     ));
-    wait_for("RBAC", || server.run("kubectl", "--context alice auth can-i delete pods", "").code == 0);
+    wait_for("RBAC", || {
+        server
+            .run("kubectl", "--context alice auth can-i delete pods", "")
+            .code
+            == 0
+    });
 
-    let recipe = server.kubectl(&format!("create --dry-run=client -o json -f {RECIPE}")).json();
+    let recipe = server
+        .kubectl(&format!("create --dry-run=client -o json -f {RECIPE}"))
+        .json();
     let reply = server.call(
         "POST",
         "/apis/recipe.dcs.io/v1/namespaces/plant/masterrecipes",
@@ -35,30 +42,62 @@ fn an_engineer_is_refused_and_flux_an_operator_and_the_on_call_are_not() {
         ("alice", &["engineers"]),
     );
     assert_eq!(reply.code, 403);
-    assert!(reply.denial().contains("Engineering CRD writes require a ChangeRequest in propose-only mode"));
-    let offline = dcs(&format!("eval {PRODUCTION} -o json --as alice --as-group engineers {RECIPE}")).exits(1).json();
+    assert!(
+        reply
+            .denial()
+            .contains("Engineering CRD writes require a ChangeRequest in propose-only mode")
+    );
+    let offline = dcs(&format!(
+        "eval {PRODUCTION} -o json --as alice --as-group engineers {RECIPE}"
+    ))
+    .exits(1)
+    .json();
     assert_eq!(offline["response"]["status"]["message"], reply.denial());
 
     server.kubectl(&format!("--context flux apply -f {RECIPE}"));
-    let annotate = |who: &str, note: &str| server.run("kubectl", &format!("{who} annotate -f {RECIPE} {note}=yes"), "");
+    let annotate = |who: &str, note: &str| {
+        server.run(
+            "kubectl",
+            &format!("{who} annotate -f {RECIPE} {note}=yes"),
+            "",
+        )
+    };
     annotate(&format!("--as={operator}"), "operator").exits(0);
-    annotate("--context on-call", "as-themselves").exits(1).says("require a ChangeRequest");
+    annotate("--context on-call", "as-themselves")
+        .exits(1)
+        .says("require a ChangeRequest");
     annotate(&format!("--context on-call {BREAK_GLASS}"), "emergency").exits(0);
-    annotate(&format!("--context reader {BREAK_GLASS}"), "unbound").exits(1).says("cannot impersonate");
+    annotate(&format!("--context reader {BREAK_GLASS}"), "unbound")
+        .exits(1)
+        .says("cannot impersonate");
 }
 
 #[test]
 fn an_owned_object_is_collected_and_a_namespace_finishes_deleting() {
     let mut server = enforcing();
     server.start_controllers();
-    let owner = server.kubectl("-n plant create configmap owner -o json").json();
-    let mut recipe = server.run("kubectl", "create --dry-run=client -o json -f -", &read(RECIPE)).exits(0).json();
+    let owner = server
+        .kubectl("-n plant create configmap owner -o json")
+        .json();
+    let mut recipe = server
+        .run(
+            "kubectl",
+            "create --dry-run=client -o json -f -",
+            &read(RECIPE),
+        )
+        .exits(0)
+        .json();
     server.apply(&recipe.to_string());
     recipe["metadata"]["name"] = "owned".into();
-    recipe["metadata"]["ownerReferences"] =
-        json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"]}]);
+    recipe["metadata"]["ownerReferences"] = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"]}]);
     server.apply(&recipe.to_string());
-    let recipes = || server.kubectl("-n plant get masterrecipes -o name").out.lines().count();
+    let recipes = || {
+        server
+            .kubectl("-n plant get masterrecipes -o name")
+            .out
+            .lines()
+            .count()
+    };
     assert_eq!(recipes(), 2);
 
     server.kubectl("-n plant delete configmap owner");

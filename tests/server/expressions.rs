@@ -210,29 +210,81 @@ const FORMS: [(char, &[&str]); 10] = [
             "#L.first()",
         ],
     ),
-    ('Q', &["quantity('1Gi')", "quantity('250m')", "quantity('1e3')", "quantity(#S)", "#Q.add(#Q)", "#Q.sub(#I)"]),
-    ('T', &["timestamp('2024-02-29T23:30:00+01:00')", "timestamp(#I)", "(#T + #D)", "(#T - #D)"]),
-    ('D', &["duration('90m')", "duration('-1.5s')", "duration(#S + 'h')", "(#D + #D)", "(#T - #T)"]),
+    (
+        'Q',
+        &[
+            "quantity('1Gi')",
+            "quantity('250m')",
+            "quantity('1e3')",
+            "quantity(#S)",
+            "#Q.add(#Q)",
+            "#Q.sub(#I)",
+        ],
+    ),
+    (
+        'T',
+        &[
+            "timestamp('2024-02-29T23:30:00+01:00')",
+            "timestamp(#I)",
+            "(#T + #D)",
+            "(#T - #D)",
+        ],
+    ),
+    (
+        'D',
+        &[
+            "duration('90m')",
+            "duration('-1.5s')",
+            "duration(#S + 'h')",
+            "(#D + #D)",
+            "(#T - #T)",
+        ],
+    ),
 ];
-const UNTYPED: &[&str] = &["null", "object.absent", "object.spec.n", "variables.broken", "3u", "b'a'", "dyn(#X)"];
+const UNTYPED: &[&str] = &[
+    "null",
+    "object.absent",
+    "object.spec.n",
+    "variables.broken",
+    "3u",
+    "b'a'",
+    "dyn(#X)",
+];
 
 impl Expression {
     pub fn random(random: &mut Rng, of: char, depth: usize) -> Self {
-        let of =
-            if of == 'X' || random.u8(..) < 8 { pick(random, &['B', 'I', 'F', 'S', 'L', 'M', 'D', '?']) } else { of };
-        let forms = FORMS.iter().find(|(own, _)| *own == of).map_or(UNTYPED, |(_, forms)| forms);
-        let form =
-            pick(random, &forms.iter().copied().filter(|form| depth > 0 || !form.contains('#')).collect::<Vec<_>>());
+        let of = if of == 'X' || random.u8(..) < 8 {
+            pick(random, &['B', 'I', 'F', 'S', 'L', 'M', 'D', '?'])
+        } else {
+            of
+        };
+        let forms = FORMS
+            .iter()
+            .find(|(own, _)| *own == of)
+            .map_or(UNTYPED, |(_, forms)| forms);
+        let form = pick(
+            random,
+            &forms
+                .iter()
+                .copied()
+                .filter(|form| depth > 0 || !form.contains('#'))
+                .collect::<Vec<_>>(),
+        );
         let part = |after: &str| {
             let depth = random.usize(..depth);
             Self::random(random, after.chars().next().unwrap(), depth)
         };
-        Self { form, parts: form.split('#').skip(1).map(part).collect() }
+        Self {
+            form,
+            parts: form.split('#').skip(1).map(part).collect(),
+        }
     }
 
     pub fn text(&self) -> String {
         let mut pieces = self.form.split('#');
         let first = pieces.next().unwrap().to_owned();
-        pieces.zip(&self.parts).fold(first, |text, (after, part)| format!("{text}{}{}", part.text(), &after[1..]))
+        pieces.zip(&self.parts).fold(first, |text, (after, part)| {
+            format!("{text}{}{}", part.text(), &after[1..])
+        })
     }
 }

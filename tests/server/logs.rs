@@ -14,7 +14,13 @@ const BREAK_GLASS: &str = "--as=dcs.io:break-glass --as-group=dcs.io:break-glass
 fn replay_finds_the_writes_that_the_server_marks() {
     let mut server = Server::with_product();
     server.open_rbac();
-    server.apply(&dcs(&format!("render {STRICT} --set gitopsEnforcement.action=audit")).exits(0).out);
+    server.apply(
+        &dcs(&format!(
+            "render {STRICT} --set gitopsEnforcement.action=audit"
+        ))
+        .exits(0)
+        .out,
+    );
     server.catch_up();
     server.start_controllers();
     let requesters = [
@@ -31,10 +37,18 @@ fn replay_finds_the_writes_that_the_server_marks() {
             read(&format!("fixtures/requests/{name}.yaml"))
                 .replace("namespace: plant", &format!("namespace: {namespace}"))
         });
-        let kubectl =
-            |words: &str, input: &str| server.run("kubectl", &format!("{who} -n {namespace} {words}"), input).exits(0);
+        let kubectl = |words: &str, input: &str| {
+            server
+                .run("kubectl", &format!("{who} -n {namespace} {words}"), input)
+                .exits(0)
+        };
         // The second changes nothing.
-        (0..2).for_each(|_| drop(kubectl("apply --server-side -f -", &manifests.join("---\n"))));
+        (0..2).for_each(|_| {
+            drop(kubectl(
+                "apply --server-side -f -",
+                &manifests.join("---\n"),
+            ))
+        });
         let owner = json!({"apiVersion": "recipe.dcs.io/v1", "kind": "MasterRecipe", "name": "saline", "uid": kubectl("get masterrecipe saline -o json", "").json()["metadata"]["uid"]});
         for words in [
             "label masterrecipe saline a=b --dry-run=server",
@@ -45,31 +59,54 @@ fn replay_finds_the_writes_that_the_server_marks() {
             "scale unit mixer --replicas=3",
             r#"patch unit mixer --type=merge -p {"spec":{"controller":{"limits":{"cpu":"3"}}}}"#,
             "annotate unit mixer a=b",
-            &format!("patch unit mixer --type=merge -p {}", json!({"metadata": {"ownerReferences": [owner]}})),
+            &format!(
+                "patch unit mixer --type=merge -p {}",
+                json!({"metadata": {"ownerReferences": [owner]}})
+            ),
             "annotate batch lot-417 dcs.io/command=Hold",
             r#"patch batch lot-417 --type=json -p [{"op":"add","path":"/spec/schedule","value":{"priority":1}}]"#,
             r#"patch batch lot-417 --type=merge -p {"spec":{"recipe":"other"}}"#,
             "set image pod/gateway gateway=busybox",
             "delete batch lot-417 --dry-run=server",
-            &format!("delete --raw /apis/batch.dcs.io/v1/namespaces/{namespace}/batches?labelSelector=none"),
-            &format!("delete masterrecipe saline --cascade={}", ["background", "foreground", "orphan"][index % 3]),
+            &format!(
+                "delete --raw /apis/batch.dcs.io/v1/namespaces/{namespace}/batches?labelSelector=none"
+            ),
+            &format!(
+                "delete masterrecipe saline --cascade={}",
+                ["background", "foreground", "orphan"][index % 3]
+            ),
         ] {
             kubectl(words, "");
         }
         // A second manager changes only `managedFields`; the last finalizer goes with no new version; and the body
         // of a delete overrules its query.
         let metadata = json!({"name": "held", "finalizers": ["a/b"]});
-        let held =
-            json!({"apiVersion": "recipe.dcs.io/v1", "kind": "MasterRecipe", "metadata": metadata, "spec": {"a": 1}});
+        let held = json!({"apiVersion": "recipe.dcs.io/v1", "kind": "MasterRecipe", "metadata": metadata, "spec": {"a": 1}});
         for manager in ["first", "second"] {
-            kubectl(&format!("apply --server-side --field-manager={manager} -f -"), &held.to_string());
+            kubectl(
+                &format!("apply --server-side --field-manager={manager} -f -"),
+                &held.to_string(),
+            );
         }
         let path = format!("/apis/recipe.dcs.io/v1/namespaces/{namespace}/masterrecipes/held");
-        kubectl(&format!("delete --raw {path}?dryRun=All -f -"), r#"{"propagationPolicy":"Background"}"#);
-        kubectl(r#"patch masterrecipe held --type=merge -p {"metadata":{"finalizers":null}}"#, "");
-        assert!(kubectl("get masterrecipe held --ignore-not-found", "").out.is_empty());
+        kubectl(
+            &format!("delete --raw {path}?dryRun=All -f -"),
+            r#"{"propagationPolicy":"Background"}"#,
+        );
+        kubectl(
+            r#"patch masterrecipe held --type=merge -p {"metadata":{"finalizers":null}}"#,
+            "",
+        );
+        assert!(
+            kubectl("get masterrecipe held --ignore-not-found", "")
+                .out
+                .is_empty()
+        );
         if index % 2 == 0 {
-            kubectl(&format!("delete --raw /apis/batch.dcs.io/v1/namespaces/{namespace}/batches"), "");
+            kubectl(
+                &format!("delete --raw /apis/batch.dcs.io/v1/namespaces/{namespace}/batches"),
+                "",
+            );
         }
     }
     server.kubectl("delete namespace area-1 area-2");
@@ -77,39 +114,68 @@ fn replay_finds_the_writes_that_the_server_marks() {
     let mut log = server.audit_log();
     let is_marked = |event: &&Value| {
         event["annotations"].get(MARK).is_some()
-            && event["responseStatus"]["code"].as_u64().is_some_and(|code| code < 300)
+            && event["responseStatus"]["code"]
+                .as_u64()
+                .is_some_and(|code| code < 300)
     };
-    let marked: BTreeSet<_> = log.iter().filter(is_marked).map(|event| event["auditID"].to_string()).collect();
-    log.iter_mut().for_each(|event| drop(event.as_object_mut().unwrap().remove("annotations")));
-    let replayed = dcs_with(&format!("replay {STRICT} --set gitopsEnforcement.action=audit -o json -"), to_lines(&log))
-        .exits(1)
-        .json_lines();
+    let marked: BTreeSet<_> = log
+        .iter()
+        .filter(is_marked)
+        .map(|event| event["auditID"].to_string())
+        .collect();
+    log.iter_mut()
+        .for_each(|event| drop(event.as_object_mut().unwrap().remove("annotations")));
+    let replayed = dcs_with(
+        &format!("replay {STRICT} --set gitopsEnforcement.action=audit -o json -"),
+        to_lines(&log),
+    )
+    .exits(1)
+    .json_lines();
     let wrong: Vec<_> = replayed
         .iter()
         .filter(|line| {
-            line["verdict"] != if marked.contains(&line["auditID"].to_string()) { "denied" } else { "allowed" }
+            line["verdict"]
+                != if marked.contains(&line["auditID"].to_string()) {
+                    "denied"
+                } else {
+                    "allowed"
+                }
         })
         .collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
-    assert_eq!(replayed.iter().filter(|line| line["verdict"] == "denied").count(), marked.len());
+    assert_eq!(
+        replayed
+            .iter()
+            .filter(|line| line["verdict"] == "denied")
+            .count(),
+        marked.len()
+    );
     assert!(
-        marked.len() > 25 && replayed.iter().any(|line| line["user"].as_str().unwrap().ends_with("garbage-collector"))
+        marked.len() > 25
+            && replayed.iter().any(|line| line["user"]
+                .as_str()
+                .unwrap()
+                .ends_with("garbage-collector"))
     );
 }
 
 pub fn stand_in_crd(group: &str, kind: &str, version: &str) -> String {
     let plural = format!("{}s", kind.to_lowercase());
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let versions =
-        [json!({"name": version, "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema})];
-    let spec =
-        json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions});
+    let versions = [
+        json!({"name": version, "served": true, "storage": true, "subresources": {"status": {}}, "schema": schema}),
+    ];
+    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions});
     json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.{group}")}, "spec": spec}).to_string()
 }
 
 /// The requests of one reconciliation by kustomize-controller, in the order of its source.
 fn reconcile(server: &Server, commit: &str, recipes: &[(&str, u32)], pruned: &[&str]) {
-    let flux = |words: &str, input: &str| server.run("kubectl", &format!("--context=flux {words}"), input).exits(0);
+    let flux = |words: &str, input: &str| {
+        server
+            .run("kubectl", &format!("--context=flux {words}"), input)
+            .exits(0)
+    };
     let status = |field: &str| {
         flux(
             &format!(
@@ -132,7 +198,9 @@ fn reconcile(server: &Server, commit: &str, recipes: &[(&str, u32)], pruned: &[&
             );
         }
     }
-    pruned.iter().for_each(|name| drop(flux(&format!("-n plant delete masterrecipe {name}"), "")));
+    pruned
+        .iter()
+        .for_each(|name| drop(flux(&format!("-n plant delete masterrecipe {name}"), "")));
     status("lastAppliedRevision");
 }
 
@@ -141,15 +209,26 @@ fn reconcile(server: &Server, commit: &str, recipes: &[(&str, u32)], pruned: &[&
 fn trail_attributes_two_commits_and_a_break_glass_edit() {
     let server = Server::with_product();
     let (first, second) = ("1".repeat(40), "2".repeat(40));
-    server.apply(&stand_in_crd("kustomize.toolkit.fluxcd.io", "Kustomization", "v1"));
+    server.apply(&stand_in_crd(
+        "kustomize.toolkit.fluxcd.io",
+        "Kustomization",
+        "v1",
+    ));
     server.apply(&dcs(&format!("render {PRODUCTION}")).out);
     server.kubectl("create namespace flux-system");
-    server.kubectl(&format!("create clusterrolebinding flux --clusterrole=cluster-admin --user={FLUX}"));
+    server.kubectl(&format!(
+        "create clusterrolebinding flux --clusterrole=cluster-admin --user={FLUX}"
+    ));
     server.kubectl(
         "create clusterrolebinding on-call --clusterrole=dcs:admin:break-glass --group=sre --group=dcs.io:break-glass",
     );
     let kustomization = json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "metadata": {"name": "plant", "namespace": "flux-system"}});
-    wait_for("the CRD", || server.run("kubectl", "create -f -", &kustomization.to_string()).code == 0);
+    wait_for("the CRD", || {
+        server
+            .run("kubectl", "create -f -", &kustomization.to_string())
+            .code
+            == 0
+    });
     server.catch_up();
     let emergency = |patch: Value| {
         server.kubectl(&format!(
@@ -165,10 +244,13 @@ fn trail_attributes_two_commits_and_a_break_glass_edit() {
 
     let mut log = server.audit_log();
     log.retain(|event| {
-        ["masterrecipes", "kustomizations"].contains(&event["objectRef"]["resource"].as_str().unwrap_or_default())
+        ["masterrecipes", "kustomizations"]
+            .contains(&event["objectRef"]["resource"].as_str().unwrap_or_default())
     });
     record("fixtures/logs/audit.jsonl", &to_lines(&log));
-    let changes = dcs_with(&format!("trail {PRODUCTION} -o json -"), to_lines(&log)).exits(1).json_lines();
+    let changes = dcs_with(&format!("trail {PRODUCTION} -o json -"), to_lines(&log))
+        .exits(1)
+        .json_lines();
     let summary = |change: &Value| {
         json!([
             change["user"],
@@ -186,14 +268,33 @@ fn trail_attributes_two_commits_and_a_break_glass_edit() {
             json!([FLUX, "create", "plant/buffer", "reconciler", first, null]),
             json!([FLUX, "update", "plant/saline", "reconciler", second, null]),
             json!([FLUX, "delete", "plant/buffer", "reconciler", second, null]),
-            json!(["on-call@example.com", "update", "plant/saline", "break-glass", null, "overwritten"]),
-            json!(["on-call@example.com", "update", "plant/saline", "break-glass", null, "outstanding"]),
+            json!([
+                "on-call@example.com",
+                "update",
+                "plant/saline",
+                "break-glass",
+                null,
+                "overwritten"
+            ]),
+            json!([
+                "on-call@example.com",
+                "update",
+                "plant/saline",
+                "break-glass",
+                null,
+                "outstanding"
+            ]),
             json!([FLUX, "update", "plant/saline", "reconciler", second, null]),
         ]
     );
     let cited = log
         .iter()
-        .find(|event| event["auditID"] == changes[2]["git"]["auditID"] && event["stage"] == "ResponseComplete")
+        .find(|event| {
+            event["auditID"] == changes[2]["git"]["auditID"] && event["stage"] == "ResponseComplete"
+        })
         .unwrap();
-    assert_eq!(cited["requestObject"]["status"]["lastAttemptedRevision"], format!("main@sha1:{second}"));
+    assert_eq!(
+        cited["requestObject"]["status"]["lastAttemptedRevision"],
+        format!("main@sha1:{second}")
+    );
 }

@@ -1,6 +1,10 @@
 //! What dcs-gitops says offline, held against a real kube-apiserver. `.ci/server-tests` fetches one and runs these.
 
-#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking, in its helpers too")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::panic,
+    reason = "a test fails by panicking, in its helpers too"
+)]
 
 mod delivery;
 mod differential;

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Record the tables under src/kubernetes/tables from a throwaway kube-apiserver.
+"""Record the tables under src/server/profile/1.34 from a throwaway kube-apiserver.
 
     record_tables.py OUTPUT_DIR        KUBECONFIG must name a server on 127.0.0.1; kubectl must be on PATH
 
@@ -25,7 +25,7 @@ from pathlib import Path
 SCALARS = {"string": ("string", ""), "integer": ("int", 0), "number": ("number", 0), "boolean": ("bool", False)}
 SPECIAL = {"Quantity": "quantity", "IntOrString": "intOrString", "Time": "time", "MicroTime": "time"}
 ZERO = dict(SCALARS.values())
-# Defaults that hang on other fields. src/kubernetes/prepare/defaults.rs applies these.
+# Defaults that hang on other fields. src/server/stages/decode/defaults.rs applies these.
 CONDITIONAL = {
     "imagePullPolicy", "pullPolicy", "targetPort", "enableServiceLinks", "completions", "backoffLimit",
     "podReplacementPolicy", "internalTrafficPolicy", "policyTypes", "apiGroup", "partition",

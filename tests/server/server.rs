@@ -36,8 +36,19 @@ pub struct Reply {
 /// Such as `1.34`.
 pub fn version() -> &'static str {
     static VERSION: LazyLock<String> = LazyLock::new(|| {
-        let said = support::run(Command::new(tools().join("kube-apiserver")).arg("--version"), "").exits(0).out;
-        said.split_once(" v").unwrap().1.split('.').take(2).collect::<Vec<_>>().join(".")
+        let said = support::run(
+            Command::new(tools().join("kube-apiserver")).arg("--version"),
+            "",
+        )
+        .exits(0)
+        .out;
+        said.split_once(" v")
+            .unwrap()
+            .1
+            .split('.')
+            .take(2)
+            .collect::<Vec<_>>()
+            .join(".")
     });
     &VERSION
 }
@@ -58,7 +69,10 @@ pub fn record(path: &str, text: &str) {
 pub fn wait_for(what: &str, holds: impl Fn() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(120),
+            "gave up waiting for {what}"
+        );
         std::thread::sleep(Duration::from_millis(100));
     }
 }
@@ -74,12 +88,23 @@ impl Server {
     }
 
     pub fn start(extra_flags: &[&str]) -> Self {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let mut server = Self { processes: Vec::new(), scratch: Scratch::new(), runtime, client: None };
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .unwrap();
+        let mut server = Self {
+            processes: Vec::new(),
+            scratch: Scratch::new(),
+            runtime,
+            client: None,
+        };
         let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [store, peer, port] = listeners.map(|listener| listener.local_addr().unwrap().port());
-        let (home, store, peer) =
-            (server.scratch.path(""), format!("http://127.0.0.1:{store}"), format!("http://127.0.0.1:{peer}"));
+        let (home, store, peer) = (
+            server.scratch.path(""),
+            format!("http://127.0.0.1:{store}"),
+            format!("http://127.0.0.1:{peer}"),
+        );
         server.write_settings(port);
         server.spawn(
             "etcd",
@@ -96,8 +121,15 @@ impl Server {
              --disable-admission-plugins=ServiceAccount --audit-policy-file={home}/audit-policy --audit-log-path={home}/audit.log {}",
             extra_flags.join(" ")
         ));
-        wait_for("the server", || server.run("kubectl", "get --raw /readyz", "").code == 0);
-        wait_for("its namespaces", || server.run("kubectl", "get namespace default kube-node-lease", "").code == 0);
+        wait_for("the server", || {
+            server.run("kubectl", "get --raw /readyz", "").code == 0
+        });
+        wait_for("its namespaces", || {
+            server
+                .run("kubectl", "get namespace default kube-node-lease", "")
+                .code
+                == 0
+        });
         let kubeconfig = Kubeconfig::read_from(server.kubeconfig()).unwrap();
         server.client = Some(server.runtime.block_on(async {
             kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
@@ -110,13 +142,30 @@ impl Server {
     }
 
     fn write_settings(&self, port: u16) {
-        support::run(Command::new("openssl").args(["genrsa", "-out", &self.scratch.path("key"), "2048"]), "").exits(0);
-        self.scratch
-            .write("tokens", PEOPLE.map(|(token, user, group)| format!("{token},{user},{token},{group}\n")).concat());
+        support::run(
+            Command::new("openssl").args(["genrsa", "-out", &self.scratch.path("key"), "2048"]),
+            "",
+        )
+        .exits(0);
+        self.scratch.write(
+            "tokens",
+            PEOPLE
+                .map(|(token, user, group)| format!("{token},{user},{token},{group}\n"))
+                .concat(),
+        );
         // The policy that the docs give, with our guarded resources put in as they say.
         let page = support::read("docs/audit-logs.md");
-        let policy = page.split_once("```yaml\n").unwrap().1.split_once("```").unwrap().0;
-        self.scratch.write("audit-policy", policy.replace("namespaces/*]", "namespaces/*, pods, pods/*]"));
+        let policy = page
+            .split_once("```yaml\n")
+            .unwrap()
+            .1
+            .split_once("```")
+            .unwrap()
+            .0;
+        self.scratch.write(
+            "audit-policy",
+            policy.replace("namespaces/*]", "namespaces/*, pods, pods/*]"),
+        );
         let cluster = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": self.scratch.path("apiserver.crt")});
         let kubeconfig = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "admin",
@@ -129,8 +178,14 @@ impl Server {
 
     fn spawn(&mut self, program: &str, flags: &str) {
         let mut command = Command::new(tools().join(program));
-        self.processes
-            .push(command.args(flags.split_whitespace()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        self.processes.push(
+            command
+                .args(flags.split_whitespace())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
     }
 
     /// Garbage collection and the deletion of namespaces.
@@ -150,7 +205,9 @@ impl Server {
     pub fn command(&self, program: &str) -> Command {
         let own = PathBuf::from(BINARY).parent().unwrap().to_owned();
         let path = std::env::join_paths(
-            [own, tools()].into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
+            [own, tools()]
+                .into_iter()
+                .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
         );
         let mut command = Command::new(program);
         command
@@ -172,27 +229,65 @@ impl Server {
 
     #[track_caller]
     pub fn apply(&self, manifests: &str) {
-        self.run("kubectl", "apply --server-side --force-conflicts -f -", manifests).exits(0);
+        self.run(
+            "kubectl",
+            "apply --server-side --force-conflicts -f -",
+            manifests,
+        )
+        .exits(0);
     }
 
     /// As the admin, or impersonating `user` in `groups`.
-    pub fn call(&self, method: &str, path: &str, body: &Value, (user, groups): (&str, &[&str])) -> Reply {
-        let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        let mut request = http::Request::builder().method(method).uri(path).header("Content-Type", kind);
-        for (header, value) in
-            [("Impersonate-User", &user)].into_iter().chain(groups.iter().map(|group| ("Impersonate-Group", group)))
+    pub fn call(
+        &self,
+        method: &str,
+        path: &str,
+        body: &Value,
+        (user, groups): (&str, &[&str]),
+    ) -> Reply {
+        let kind = if method == "PATCH" {
+            "application/merge-patch+json"
+        } else {
+            "application/json"
+        };
+        let mut request = http::Request::builder()
+            .method(method)
+            .uri(path)
+            .header("Content-Type", kind);
+        for (header, value) in [("Impersonate-User", &user)]
+            .into_iter()
+            .chain(groups.iter().map(|group| ("Impersonate-Group", group)))
         {
-            request = if value.is_empty() { request } else { request.header(header, *value) };
+            request = if value.is_empty() {
+                request
+            } else {
+                request.header(header, *value)
+            };
         }
-        let bytes = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+        let bytes = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into_bytes()
+        };
         self.runtime.block_on(async {
             // Some CEL makes the server's handler panic, and it hangs up.
-            let Ok(response) = self.client.as_ref().unwrap().send(request.body(bytes.into()).unwrap()).await else {
-                return Reply { code: 500, body: json!({"message": "the server hung up"}), warnings: Vec::new() };
+            let Ok(response) = self
+                .client
+                .as_ref()
+                .unwrap()
+                .send(request.body(bytes.into()).unwrap())
+                .await
+            else {
+                return Reply {
+                    code: 500,
+                    body: json!({"message": "the server hung up"}),
+                    warnings: Vec::new(),
+                };
             };
             let (head, body) = response.into_parts();
-            let text =
-                |header: &http::HeaderValue| serde_json::from_slice(&header.as_bytes()["299 - ".len()..]).unwrap();
+            let text = |header: &http::HeaderValue| {
+                serde_json::from_slice(&header.as_bytes()["299 - ".len()..]).unwrap()
+            };
             let body = serde_json::from_slice(&body.collect_bytes().await.unwrap()).unwrap();
             Reply {
                 code: head.status.as_u16(),
@@ -207,17 +302,32 @@ impl Server {
         let name = format!("sentinel-{}", fastrand::u32(..));
         let rule = json!({"apiGroups": ["coordination.k8s.io"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["leases"], "resourceNames": [name]});
         let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": "false"}]});
-        self.apply(&to_lines(&probe::bound(&name, &spec, &json!({"validationActions": ["Deny"]}))));
+        self.apply(&to_lines(&probe::bound(
+            &name,
+            &spec,
+            &json!({"validationActions": ["Deny"]}),
+        )));
         let path = "/apis/coordination.k8s.io/v1/namespaces/default/leases?dryRun=All";
         wait_for("the policies", || {
-            self.call("POST", path, &json!({"metadata": {"name": name}}), ("", &[])).code == 422
+            self.call(
+                "POST",
+                path,
+                &json!({"metadata": {"name": name}}),
+                ("", &[]),
+            )
+            .code
+                == 422
         });
     }
 
     /// Lets everyone write, so that only admission decides.
     pub fn open_rbac(&self) {
         self.kubectl("create clusterrolebinding everyone --clusterrole=cluster-admin --group=system:authenticated");
-        wait_for("RBAC", || self.run("kubectl", "auth can-i delete pods --as=anyone", "").code == 0);
+        wait_for("RBAC", || {
+            self.run("kubectl", "auth can-i delete pods --as=anyone", "")
+                .code
+                == 0
+        });
     }
 
     /// All the events up to now.
@@ -234,8 +344,12 @@ impl Server {
 impl Reply {
     /// A policy's own message, without what the server puts before it.
     pub fn denial(&self) -> &str {
-        let cause = self.body["details"]["causes"].as_array().and_then(|causes| causes.last());
-        cause.unwrap_or(&self.body)["message"].as_str().unwrap_or_default()
+        let cause = self.body["details"]["causes"]
+            .as_array()
+            .and_then(|causes| causes.last());
+        cause.unwrap_or(&self.body)["message"]
+            .as_str()
+            .unwrap_or_default()
     }
 }
 

@@ -11,7 +11,8 @@ use serde_json::Value;
 pub const BINARY: &str = env!("CARGO_BIN_EXE_dcs-gitops");
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const PRODUCTION: &str = "-f values/production.yaml --crds fixtures/crds -n dcs-system";
-pub const STRICT: &str = "-f values/production.yaml -f values/strict.yaml --crds fixtures/crds -n dcs-system";
+pub const STRICT: &str =
+    "-f values/production.yaml -f values/strict.yaml --crds fixtures/crds -n dcs-system";
 pub const FLUX: &str = "system:serviceaccount:flux-system:kustomize-controller";
 
 #[derive(Debug, PartialEq)]
@@ -27,12 +28,23 @@ pub fn dcs(line: &str) -> Ran {
 }
 
 pub fn dcs_with(line: &str, input: impl AsRef<[u8]>) -> Ran {
-    run(Command::new(BINARY).args(line.split_whitespace()).current_dir(ROOT).env("KUBECONFIG", "/nonexistent"), input)
+    run(
+        Command::new(BINARY)
+            .args(line.split_whitespace())
+            .current_dir(ROOT)
+            .env("KUBECONFIG", "/nonexistent"),
+        input,
+    )
 }
 
 pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
-    let piped = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = piped.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let piped = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut child = piped
+        .spawn()
+        .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
     let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
     let output = std::thread::scope(|scope| {
         // A command may rightly stop reading early.
@@ -40,13 +52,21 @@ pub fn run(command: &mut Command, input: impl AsRef<[u8]>) -> Ran {
         child.wait_with_output().unwrap()
     });
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ran { code: output.status.code().unwrap_or(-1), out: text(output.stdout), err: text(output.stderr) }
+    Ran {
+        code: output.status.code().unwrap_or(-1),
+        out: text(output.stdout),
+        err: text(output.stderr),
+    }
 }
 
 impl Ran {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "stdout:\n{}\nstderr:\n{}", self.out, self.err);
+        assert_eq!(
+            self.code, code,
+            "stdout:\n{}\nstderr:\n{}",
+            self.out, self.err
+        );
         self
     }
 
@@ -61,7 +81,12 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
-        assert!(self.out.contains(text) || self.err.contains(text), "wanted {text:?} in:\n{}\n{}", self.out, self.err);
+        assert!(
+            self.out.contains(text) || self.err.contains(text),
+            "wanted {text:?} in:\n{}\n{}",
+            self.out,
+            self.err
+        );
         self
     }
 
@@ -75,11 +100,16 @@ impl Ran {
 }
 
 pub fn parse_lines(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 pub fn to_lines<'v>(values: impl IntoIterator<Item = &'v Value>) -> String {
-    values.into_iter().map(|value| format!("{value}\n")).collect()
+    values
+        .into_iter()
+        .map(|value| format!("{value}\n"))
+        .collect()
 }
 
 pub fn read(path: &str) -> String {

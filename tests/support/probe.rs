@@ -16,12 +16,19 @@ pub fn answers_file(version: &str) -> String {
 pub fn recorded(version: &str) -> Vec<(String, String)> {
     let rows = |version| {
         let text = read(&answers_file(version));
-        let rows = text.lines().map(|line| line.split_once('\t').unwrap_or((line, "")));
-        rows.map(|(expression, answer)| (expression.to_owned(), answer.to_owned())).collect::<Vec<_>>()
+        let rows = text
+            .lines()
+            .map(|line| line.split_once('\t').unwrap_or((line, "")));
+        rows.map(|(expression, answer)| (expression.to_owned(), answer.to_owned()))
+            .collect::<Vec<_>>()
     };
     let own = rows(version);
-    let overlaid =
-        |row: (String, String)| own.iter().find(|(expression, _)| *expression == row.0).cloned().unwrap_or(row);
+    let overlaid = |row: (String, String)| {
+        own.iter()
+            .find(|(expression, _)| *expression == row.0)
+            .cloned()
+            .unwrap_or(row)
+    };
     rows(NEWEST).into_iter().map(overlaid).collect()
 }
 
@@ -38,8 +45,7 @@ pub fn object(index: usize) -> Value {
 pub fn policy(name: &str, validations: &[Value]) -> [Value; 2] {
     let rule = json!({"apiGroups": ["procedural.dcs.io"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["simulators"]});
     let variables = json!([{"name": "five", "expression": "2 + 3"}, {"name": "broken", "expression": "object.absent"}]);
-    let spec =
-        json!({"matchConstraints": {"resourceRules": [rule]}, "variables": variables, "validations": validations});
+    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "variables": variables, "validations": validations});
     bound(name, &spec, &json!({"validationActions": ["Deny"]}))
 }
 
@@ -66,7 +72,10 @@ pub fn answer_in(message: &str) -> String {
         Some((_, cause)) if cause.starts_with("no such key") => cause.to_owned(),
         Some((_, cause)) if cause.contains("cost limit") => "over the cost limit".to_owned(),
         Some(_) => "error".to_owned(),
-        None => message.split_once("denied request: ").map_or("admitted", |(_, value)| value).to_owned(),
+        None => message
+            .split_once("denied request: ")
+            .map_or("admitted", |(_, value)| value)
+            .to_owned(),
     }
 }
 
@@ -75,13 +84,21 @@ pub fn evaluate(validations: &[Value], objects: &[Value], version: &str) -> Vec<
     let scratch = Scratch::new();
     let file = scratch.write("policy.json", to_lines(&policy("probe", validations)));
     let ran = dcs_with(
-        &format!("eval --policy {file} --crds fixtures/crds --kube-version {version} --as alice -o json -"),
+        &format!(
+            "eval --policy {file} --crds fixtures/crds --kube-version {version} --as alice -o json -"
+        ),
         to_lines(objects),
     );
     assert!(ran.code <= 1, "{}", ran.err);
     ran.json_lines()
         .iter()
-        .map(|review| answer_in(review["response"]["status"]["message"].as_str().unwrap_or_default()))
+        .map(|review| {
+            answer_in(
+                review["response"]["status"]["message"]
+                    .as_str()
+                    .unwrap_or_default(),
+            )
+        })
         .collect()
 }
 
@@ -91,12 +108,28 @@ pub fn answers(
     refused: &[usize],
     evaluate: impl Fn(&[Value], &[Value]) -> Vec<String>,
 ) -> Vec<String> {
-    let kept: Vec<_> = (0..expressions.len()).filter(|index| !refused.contains(index)).collect();
-    let validations: Vec<_> = kept.iter().map(|index| validation(*index, &expressions[*index])).collect();
+    let kept: Vec<_> = (0..expressions.len())
+        .filter(|index| !refused.contains(index))
+        .collect();
+    let validations: Vec<_> = kept
+        .iter()
+        .map(|index| validation(*index, &expressions[*index]))
+        .collect();
     let objects: Vec<_> = kept.iter().map(|index| object(*index)).collect();
-    let mut found = if kept.is_empty() { Vec::new() } else { evaluate(&validations, &objects) }.into_iter();
+    let mut found = if kept.is_empty() {
+        Vec::new()
+    } else {
+        evaluate(&validations, &objects)
+    }
+    .into_iter();
     (0..expressions.len())
-        .map(|index| if refused.contains(&index) { REFUSED.to_owned() } else { found.next().unwrap() })
+        .map(|index| {
+            if refused.contains(&index) {
+                REFUSED.to_owned()
+            } else {
+                found.next().unwrap()
+            }
+        })
         .collect()
 }
 
@@ -105,10 +138,29 @@ pub fn offline_answers(expressions: &[String], version: &str) -> Vec<String> {
     let alone = |(index, expression): (usize, &String)| {
         policy(&format!("p{index}"), &[validation(index, expression)])[0].clone()
     };
-    let file =
-        scratch.write("policies.jsonl", to_lines(&expressions.iter().enumerate().map(alone).collect::<Vec<_>>()));
-    let report = dcs(&format!("validate --policy {file} --kube-version {version} -o json")).json();
-    let errors = report["problems"].as_array().unwrap().iter().filter(|problem| problem["severity"] == "error");
-    let refused: Vec<_> = errors.map(|error| error["place"]["line"].as_u64().unwrap() as usize - 1).collect();
-    answers(expressions, &refused, |validations, objects| evaluate(validations, objects, version))
+    let file = scratch.write(
+        "policies.jsonl",
+        to_lines(
+            &expressions
+                .iter()
+                .enumerate()
+                .map(alone)
+                .collect::<Vec<_>>(),
+        ),
+    );
+    let report = dcs(&format!(
+        "validate --policy {file} --kube-version {version} -o json"
+    ))
+    .json();
+    let errors = report["problems"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|problem| problem["severity"] == "error");
+    let refused: Vec<_> = errors
+        .map(|error| error["place"]["line"].as_u64().unwrap() as usize - 1)
+        .collect();
+    answers(expressions, &refused, |validations, objects| {
+        evaluate(validations, objects, version)
+    })
 }

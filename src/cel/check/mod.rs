@@ -13,10 +13,14 @@ use super::library::{Shape, network, operators};
 use super::syntax::{Expr, Item, Kind, Lookup, Loop, Macro};
 use super::types::Type;
 use super::value::Value;
-use super::{CompileError, Environment};
+use super::{CompileError, Dialect, Environment};
 use crate::document::did_you_mean;
 
-pub(super) fn check(root: &mut Expr, node_count: usize, environment: &Environment) -> Result<Type, Vec<CompileError>> {
+pub(super) fn check(
+    root: &mut Expr,
+    node_count: usize,
+    environment: &Environment,
+) -> Result<Type, Vec<CompileError>> {
     let mut checker = Checker {
         environment,
         bindings: Bindings::default(),
@@ -25,18 +29,29 @@ pub(super) fn check(root: &mut Expr, node_count: usize, environment: &Environmen
         errors: Vec::new(),
     };
     checker.infer(root);
-    let types: Vec<_> = checker.types.iter().map(|found| checker.bindings.finish(found)).collect();
+    let types: Vec<_> = checker
+        .types
+        .iter()
+        .map(|found| checker.bindings.finish(found))
+        .collect();
     let mut errors = checker.errors;
     if checker.bindings.is_exhausted() {
-        errors = vec![CompileError::new(0..0, "the expression's types are too large to check").help("nest less")];
+        errors = vec![
+            CompileError::new(0..0, "the expression's types are too large to check")
+                .help("nest less"),
+        ];
     }
     if errors.is_empty() {
-        literals::check(root, &types, environment.kubernetes_minor, false, &mut errors);
+        literals::check(root, &types, environment.dialect, false, &mut errors);
     }
     if errors.is_empty() {
         errors.extend(fold::fold(root).err());
     }
-    if errors.is_empty() { Ok(types[root.id].clone()) } else { Err(errors) }
+    if errors.is_empty() {
+        Ok(types[root.id].clone())
+    } else {
+        Err(errors)
+    }
 }
 
 struct Checker<'e> {
@@ -57,7 +72,10 @@ impl Checker<'_> {
     fn require(&mut self, span: &Range<usize>, found: &Type, wanted: &Type) {
         if !self.bindings.assign([(found, wanted)]) {
             let (wanted, found) = (self.bindings.finish(wanted), self.bindings.finish(found));
-            self.fail(CompileError::new(span.clone(), format!("expected type `{wanted}` but found `{found}`")));
+            self.fail(CompileError::new(
+                span.clone(),
+                format!("expected type `{wanted}` but found `{found}`"),
+            ));
         }
     }
 
@@ -83,10 +101,15 @@ impl Checker<'_> {
         if let Some(slot) = self.locals.iter().rposition(|(local, _)| local == name) {
             return Some((Kind::Local(slot), self.locals[slot].1.clone()));
         }
-        if let Some((name, of)) = self.environment.globals.iter().find(|(global, _)| *global == name) {
+        if let Some((name, of)) = self
+            .environment
+            .globals
+            .iter()
+            .find(|(global, _)| *global == name)
+        {
             return Some((Kind::Global(name), of.clone()));
         }
-        let (name, of) = named_type(name, self.environment.kubernetes_minor)?;
+        let (name, of) = named_type(name, self.environment.dialect)?;
         Some((Kind::Constant(Value::Type(name)), Type::Meta(of.into())))
     }
 
@@ -97,13 +120,22 @@ impl Checker<'_> {
             Kind::Global(_) | Kind::Local(_) | Kind::InConstants(..) => Type::Dyn,
             Kind::Select(operand, field, lookup) => self.select(operand, field, *lookup, span),
             Kind::Index(parts, lookup) => {
-                let signatures = if *lookup == Lookup::Optional { operators::OPTIONAL_INDEX } else { operators::INDEX };
+                let signatures = if *lookup == Lookup::Optional {
+                    operators::OPTIONAL_INDEX
+                } else {
+                    operators::INDEX
+                };
                 let found = parts.each_mut().map(|part| self.infer(part));
                 self.operator("[]", signatures, &found, span)
             }
             Kind::Conditional(parts) => {
                 let found = parts.each_mut().map(|part| self.infer(part));
-                self.operator("?:", &[(&[Shape::Bool, Shape::A, Shape::A], Shape::A)], &found, span)
+                self.operator(
+                    "?:",
+                    &[(&[Shape::Bool, Shape::A, Shape::A], Shape::A)],
+                    &found,
+                    span,
+                )
             }
             Kind::Call(call) => self.call(call),
             Kind::List(items) => {
@@ -111,11 +143,16 @@ impl Checker<'_> {
                 Type::list(self.join(found))
             }
             Kind::Map(entries) => {
-                let (keys, values) = entries.iter_mut().map(|(key, item)| (self.infer(key), self.item(item))).unzip();
+                let (keys, values) = entries
+                    .iter_mut()
+                    .map(|(key, item)| (self.infer(key), self.item(item)))
+                    .unzip();
                 Type::map(self.join(keys), self.join(values))
             }
             Kind::And(operands) | Kind::Or(operands) => {
-                operands.iter_mut().for_each(|operand| self.require_bool(operand));
+                operands
+                    .iter_mut()
+                    .for_each(|operand| self.require_bool(operand));
                 Type::Bool
             }
             Kind::Loop(each) => self.each(each),
@@ -135,20 +172,40 @@ impl Checker<'_> {
                 did_you_mean(name, &globals.chain(self.locals.iter().map(|(name, _)| &**name)).collect::<Vec<_>>())
             }
         };
-        self.fail(CompileError::new(span.clone(), format!("undeclared reference to `{name}`")).help(help))
+        self.fail(
+            CompileError::new(span.clone(), format!("undeclared reference to `{name}`")).help(help),
+        )
     }
 
-    fn select(&mut self, operand: &mut Expr, field: &str, lookup: Lookup, span: &Range<usize>) -> Type {
+    fn select(
+        &mut self,
+        operand: &mut Expr,
+        field: &str,
+        lookup: Lookup,
+        span: &Range<usize>,
+    ) -> Type {
         let found = self.infer(operand);
-        let (target, is_optional) = if let Type::Optional(inner) = &found { (&**inner, true) } else { (&found, false) };
+        let (target, is_optional) = if let Type::Optional(inner) = &found {
+            (&**inner, true)
+        } else {
+            (&found, false)
+        };
         let end = span.end - usize::from(lookup == Lookup::Presence);
-        let at_field = |message: String| CompileError::new(end.saturating_sub(field.len())..end, message);
+        let at_field =
+            |message: String| CompileError::new(end.saturating_sub(field.len())..end, message);
         let selected = match target {
             Type::Map(_, value) => Type::clone(value),
             Type::Record(record) => match record.fields.iter().rfind(|(name, _)| name == field) {
                 Some((_, of)) => of.clone(),
                 None => {
-                    let help = did_you_mean(field, &record.fields.iter().map(|(name, _)| &**name).collect::<Vec<_>>());
+                    let help = did_you_mean(
+                        field,
+                        &record
+                            .fields
+                            .iter()
+                            .map(|(name, _)| &**name)
+                            .collect::<Vec<_>>(),
+                    );
                     self.fail(at_field(format!("undefined field `{field}`")).help(help))
                 }
             },
@@ -168,16 +225,21 @@ impl Checker<'_> {
     fn item(&mut self, item: &mut Item) -> Type {
         match self.infer(&mut item.value) {
             Type::Optional(inner) if item.optional => Type::clone(&inner),
-            found if item.optional && found != Type::Failed => {
-                self.fail(CompileError::new(item.value.span.clone(), format!("`?` needs an optional, not `{found}`")))
-            }
+            found if item.optional && found != Type::Failed => self.fail(CompileError::new(
+                item.value.span.clone(),
+                format!("`?` needs an optional, not `{found}`"),
+            )),
             found => found,
         }
     }
 
     fn join(&mut self, types: Vec<Type>) -> Type {
         let joined = types.into_iter().reduce(|joined, next| {
-            if self.bindings.assign([(&joined, &next)]) { most_general(&joined, &next).clone() } else { Type::Dyn }
+            if self.bindings.assign([(&joined, &next)]) {
+                most_general(&joined, &next).clone()
+            } else {
+                Type::Dyn
+            }
         });
         joined.unwrap_or_else(|| self.bindings.fresh())
     }
@@ -186,9 +248,14 @@ impl Checker<'_> {
         let range = self.infer(&mut each.range);
         let (key, value) = self.range_of(each, &range);
         let is_pair = each.variables.len() == 2;
-        let bound = if is_pair || !matches!(range, Type::List(_)) { [key.clone(), value] } else { [value, Type::Dyn] };
+        let bound = if is_pair || !matches!(range, Type::List(_)) {
+            [key.clone(), value]
+        } else {
+            [value, Type::Dyn]
+        };
         let outer = self.locals.len();
-        self.locals.extend(each.variables.iter().cloned().zip(bound));
+        self.locals
+            .extend(each.variables.iter().cloned().zip(bound));
         if let Some(filter) = &mut each.filter {
             self.require_bool(filter);
         }
@@ -225,8 +292,14 @@ impl Checker<'_> {
                 (Type::Dyn, Type::Dyn)
             }
             other => {
-                let error = CompileError::new(each.range.span.clone(), format!("cannot iterate over `{other}`"));
-                (self.fail(error.help("it must be a list, a map or `dyn(...)`")), Type::Failed)
+                let error = CompileError::new(
+                    each.range.span.clone(),
+                    format!("cannot iterate over `{other}`"),
+                );
+                (
+                    self.fail(error.help("it must be a list, a map or `dyn(...)`")),
+                    Type::Failed,
+                )
             }
         }
     }
@@ -246,7 +319,7 @@ fn literal_type(value: &Value<'_>) -> Type {
 }
 
 /// The types that an expression can name, as in `type(x) == string`.
-fn named_type(name: &str, kubernetes_minor: u32) -> Option<(&'static str, Type)> {
+fn named_type(name: &str, dialect: Dialect) -> Option<(&'static str, Type)> {
     Some(match name {
         "bool" => ("bool", Type::Bool),
         "int" => ("int", Type::Int),
@@ -257,13 +330,17 @@ fn named_type(name: &str, kubernetes_minor: u32) -> Option<(&'static str, Type)>
         "null_type" => ("null_type", Type::Null),
         "list" => ("list", Type::list(Type::Dyn)),
         "map" => ("map", Type::map(Type::Dyn, Type::Dyn)),
-        "optional_type" if kubernetes_minor >= 31 => ("optional_type", Type::optional(Type::Dyn)),
+        "optional_type" if dialect.names_optional_type => {
+            ("optional_type", Type::optional(Type::Dyn))
+        }
         "type" => ("type", Type::Meta(Type::Dyn.into())),
         "google.protobuf.Duration" => ("google.protobuf.Duration", Type::Duration),
         "google.protobuf.Timestamp" => ("google.protobuf.Timestamp", Type::Timestamp),
         _ => {
-            let name = [network::IP_TYPE, network::CIDR_TYPE].into_iter().find(|known| *known == name)?;
-            (kubernetes_minor >= network::SINCE).then_some((name, Type::Named(name)))?
+            let name = [network::IP_TYPE, network::CIDR_TYPE]
+                .into_iter()
+                .find(|known| *known == name)?;
+            (dialect.libraries >= network::SINCE).then_some((name, Type::Named(name)))?
         }
     })
 }

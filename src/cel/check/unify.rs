@@ -31,9 +31,14 @@ impl Bindings {
     }
 
     /// Whether each pair is assignable. Nothing is bound unless all are.
-    pub(super) fn assign<'t>(&mut self, pairs: impl IntoIterator<Item = (&'t Type, &'t Type)>) -> bool {
+    pub(super) fn assign<'t>(
+        &mut self,
+        pairs: impl IntoIterator<Item = (&'t Type, &'t Type)>,
+    ) -> bool {
         self.undo.clear();
-        let fits = pairs.into_iter().all(|(first, second)| self.fits(first, second));
+        let fits = pairs
+            .into_iter()
+            .all(|(first, second)| self.fits(first, second));
         while let Some((variable, before)) = self.undo.pop().filter(|_| !fits) {
             self.bound[variable] = before;
         }
@@ -53,14 +58,24 @@ impl Bindings {
         }
         match (first, second) {
             (Type::Variable(variable), _) => self.bind(*variable, second),
-            (Type::Dyn | Type::Failed, _) | (_, Type::Dyn | Type::Failed) | (Type::Meta(_), Type::Meta(_)) => true,
+            (Type::Dyn | Type::Failed, _)
+            | (_, Type::Dyn | Type::Failed)
+            | (Type::Meta(_), Type::Meta(_)) => true,
             (Type::Null, other) | (other, Type::Null) => matches!(
                 other,
-                Type::Null | Type::Optional(_) | Type::Named(_) | Type::Record(_) | Type::Duration | Type::Timestamp
+                Type::Null
+                    | Type::Optional(_)
+                    | Type::Named(_)
+                    | Type::Record(_)
+                    | Type::Duration
+                    | Type::Timestamp
             ),
             (Type::List(_) | Type::Map(..) | Type::Optional(_), _) => {
                 discriminant(first) == discriminant(second)
-                    && first.parameters().zip(second.parameters()).all(|(first, second)| self.fits(first, second))
+                    && first
+                        .parameters()
+                        .zip(second.parameters())
+                        .all(|(first, second)| self.fits(first, second))
             }
             _ => first == second,
         }
@@ -88,9 +103,14 @@ impl Bindings {
         !self.step()
             || match *within {
                 Type::Variable(found) => {
-                    found == variable || self.bound[found].as_ref().is_some_and(|bound| self.mentions(bound, variable))
+                    found == variable
+                        || self.bound[found]
+                            .as_ref()
+                            .is_some_and(|bound| self.mentions(bound, variable))
                 }
-                _ => within.parameters().any(|parameter| self.mentions(parameter, variable)),
+                _ => within
+                    .parameters()
+                    .any(|parameter| self.mentions(parameter, variable)),
             }
     }
 
@@ -118,7 +138,11 @@ impl Bindings {
 }
 
 pub(super) fn most_general<'t>(first: &'t Type, second: &'t Type) -> &'t Type {
-    if is_as_general(first, second) { first } else { second }
+    if is_as_general(first, second) {
+        first
+    } else {
+        second
+    }
 }
 
 fn is_as_general(first: &Type, second: &Type) -> bool {
@@ -126,7 +150,10 @@ fn is_as_general(first: &Type, second: &Type) -> bool {
         (Type::Dyn | Type::Variable(_), _) | (Type::Meta(_), Type::Meta(_)) => true,
         (Type::List(_) | Type::Map(..) | Type::Optional(_), _) => {
             discriminant(first) == discriminant(second)
-                && first.parameters().zip(second.parameters()).all(|(first, second)| is_as_general(first, second))
+                && first
+                    .parameters()
+                    .zip(second.parameters())
+                    .all(|(first, second)| is_as_general(first, second))
         }
         _ => first == second,
     }

@@ -2,9 +2,10 @@
 
 use super::paths::bare;
 use super::{Evaluator, LIST_COST, keep_failure};
+use crate::cel::error::Error;
 use crate::cel::library::lists;
 use crate::cel::syntax::{Loop, Macro};
-use crate::cel::value::{Entries, Error, Outcome, Value};
+use crate::cel::value::{Entries, Outcome, Value};
 
 /// Each step's first and second variable.
 type Steps<'a, 'r> = Box<dyn Iterator<Item = (Value<'a>, Value<'a>)> + 'r>;
@@ -15,21 +16,33 @@ impl<'a> Evaluator<'a, '_> {
         let range = self.evaluate(&each.range)?;
         let outer = self.locals.len();
         let outcome = match each.kind {
-            Macro::OptMap | Macro::OptFlatMap => self.map_optional(each, &range, self.cost - cost_before),
-            Macro::All | Macro::Exists => self.quantify(each, steps(each, &range)?, each.kind == Macro::Exists),
+            Macro::OptMap | Macro::OptFlatMap => {
+                self.map_optional(each, &range, self.cost - cost_before)
+            }
+            Macro::All | Macro::Exists => {
+                self.quantify(each, steps(each, &range)?, each.kind == Macro::Exists)
+            }
             Macro::ExistsOne => self.exactly_one(each, steps(each, &range)?),
             Macro::ToList => self.gather_list(each, steps(each, &range)?),
-            Macro::TransformMap | Macro::TransformMapEntry => self.gather_map(each, steps(each, &range)?),
+            Macro::TransformMap | Macro::TransformMapEntry => {
+                self.gather_map(each, steps(each, &range)?)
+            }
             Macro::SortBy => self.sort_by(each, &range),
         };
         self.locals.truncate(outer);
         outcome
     }
 
-    fn bind(&mut self, each: &Loop, outer: usize, (first, second): (Value<'a>, Value<'a>)) -> Result<(), Error> {
+    fn bind(
+        &mut self,
+        each: &Loop,
+        outer: usize,
+        (first, second): (Value<'a>, Value<'a>),
+    ) -> Result<(), Error> {
         self.locals.truncate(outer);
         self.locals.push(first);
-        self.locals.extend((each.variables.len() == 2).then_some(second));
+        self.locals
+            .extend((each.variables.len() == 2).then_some(second));
         // A step can be free of cost, as in `filter(x, false)`.
         self.activation.effort().spend(16)?;
         self.charge(0)
@@ -54,7 +67,9 @@ impl<'a> Evaluator<'a, '_> {
             }
         }
         self.charge(1)?;
-        failure.filter(|_| !settled).map_or(Ok(Value::Bool(settled == decisive)), Err)
+        failure
+            .filter(|_| !settled)
+            .map_or(Ok(Value::Bool(settled == decisive)), Err)
     }
 
     fn exactly_one(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
@@ -84,11 +99,17 @@ impl<'a> Evaluator<'a, '_> {
         let mut state = Ok(());
         for step in steps {
             self.bind(each, outer, step)?;
-            match each.filter.as_ref().map_or(Ok(true), |filter| self.condition(filter)) {
+            match each
+                .filter
+                .as_ref()
+                .map_or(Ok(true), |filter| self.condition(filter))
+            {
                 Ok(true) => {
                     let value = self.evaluate(&each.body);
                     self.charge(step_cost)?;
-                    state = state.and(value).and_then(|value| add(&self.locals[outer], value));
+                    state = state
+                        .and(value)
+                        .and_then(|value| add(&self.locals[outer], value));
                 }
                 Ok(false) => {}
                 Err(error) => state = Err(error),
@@ -99,7 +120,11 @@ impl<'a> Evaluator<'a, '_> {
 
     fn gather_list(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
         let mut items = Vec::new();
-        let step_cost = if each.body.constant().is_some() { 2 } else { 2 + LIST_COST };
+        let step_cost = if each.body.constant().is_some() {
+            2
+        } else {
+            2 + LIST_COST
+        };
         self.collect(each, steps, step_cost, |_, item| {
             items.push(item);
             Ok(())
@@ -110,7 +135,10 @@ impl<'a> Evaluator<'a, '_> {
     fn gather_map(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
         let mut entries = Entries::default();
         let mut insert = |key: &Value<'a>, value| match entries.get(key) {
-            Some(_) => Err(Error::failed(format!("insert failed: key {} already exists", bare(key)))),
+            Some(_) => Err(Error::bad_argument(format!(
+                "insert failed: key {} already exists",
+                bare(key)
+            ))),
             None => entries.insert(key, value),
         };
         if each.kind == Macro::TransformMap {
@@ -133,8 +161,12 @@ impl<'a> Evaluator<'a, '_> {
     /// The expansion evaluates the optional a second time when the body first reads its variable.
     fn map_optional(&mut self, each: &'a Loop, range: &Value<'a>, range_cost: u64) -> Outcome<'a> {
         self.charge(1)?;
-        let Value::Optional(inner) = range else { return Err(Error::no_such_overload()) };
-        let Some(inner) = inner else { return self.charge(1).map(|()| Value::Optional(None)) };
+        let Value::Optional(inner) = range else {
+            return Err(Error::no_such_overload());
+        };
+        let Some(inner) = inner else {
+            return self.charge(1).map(|()| Value::Optional(None));
+        };
         self.charge(u64::from(each.kind == Macro::OptMap))?;
         let slot = self.locals.len();
         self.unpaid.push((slot, range_cost + 1));
@@ -142,17 +174,28 @@ impl<'a> Evaluator<'a, '_> {
         let mapped = self.evaluate(&each.body);
         self.unpaid.retain(|(own, _)| *own != slot);
         let mapped = mapped?;
-        Ok(if each.kind == Macro::OptMap { Value::optional(Some(mapped)) } else { mapped })
+        Ok(if each.kind == Macro::OptMap {
+            Value::optional(Some(mapped))
+        } else {
+            mapped
+        })
     }
 }
 
 fn steps<'a, 'r>(each: &Loop, range: &'r Value<'a>) -> Result<Steps<'a, 'r>, Error> {
     match range {
-        Value::List(list) if each.variables.len() == 2 => Ok(Box::new((0..).map(Value::Int).zip(list.iter()))),
+        Value::List(list) if each.variables.len() == 2 => {
+            Ok(Box::new((0..).map(Value::Int).zip(list.iter())))
+        }
         Value::List(list) => Ok(Box::new(list.iter().map(|item| (item, Value::Null)))),
         Value::Map(map) => Ok(map.iter()),
         Value::Unseen(_, unseen) => Err(unseen.error()),
-        Value::Lazy => Err(Error::Undecided("iterating over `variables` is not supported".to_owned())),
-        other => Err(Error::failed(format!("got '{}', expected iterable type", other.type_name()))),
+        Value::Lazy => Err(Error::unsupported(
+            "iterating over `variables` is not supported".to_owned(),
+        )),
+        other => Err(Error::bad_argument(format!(
+            "got '{}', expected iterable type",
+            other.type_name()
+        ))),
     }
 }

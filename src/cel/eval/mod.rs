@@ -12,9 +12,10 @@ pub(super) use effort::weight;
 pub(crate) use trace::{Branch, Trace};
 
 use super::Program;
+use super::error::{Error, Failure};
 use super::library::{self, Cost};
 use super::syntax::{Call, Expr, Item, Kind};
-use super::value::{Entries, Error, Outcome, Value};
+use super::value::{Entries, Outcome, Value};
 
 const COST_LIMIT: u64 = 1_000_000;
 const LIST_COST: u64 = 10;
@@ -74,7 +75,7 @@ impl<'a> Evaluator<'a, '_> {
         if self.cost <= COST_LIMIT {
             Ok(())
         } else {
-            Err(Error::failed("operation cancelled: actual cost limit exceeded"))
+            Err(Failure::CostLimit.into())
         }
     }
 
@@ -90,7 +91,9 @@ impl<'a> Evaluator<'a, '_> {
             return self.compute(expr);
         }
         let outcome = self.compute(expr);
-        self.trace.iter_mut().for_each(|trace| trace.record(expr, &outcome));
+        self.trace
+            .iter_mut()
+            .for_each(|trace| trace.record(expr, &outcome));
         outcome
     }
 
@@ -101,7 +104,11 @@ impl<'a> Evaluator<'a, '_> {
             Kind::Name(name) => self.activation.global(name),
             Kind::Global(name) => self.activation.global(name),
             Kind::Local(slot) => {
-                let due = self.unpaid.extract_if(.., |(own, _)| own == slot).map(|(_, cost)| cost).sum();
+                let due = self
+                    .unpaid
+                    .extract_if(.., |(own, _)| own == slot)
+                    .map(|(_, cost)| cost)
+                    .sum();
                 self.charge(due).map(|()| self.locals[*slot].clone())
             }
             Kind::Select(operand, field, lookup) => match self.resolve(operand) {
@@ -110,9 +117,9 @@ impl<'a> Evaluator<'a, '_> {
             },
             Kind::Index(parts, lookup) => self.index(&parts[0], &parts[1], *lookup),
             Kind::Call(call) => self.call(call),
-            Kind::InConstants(wanted, set) => {
-                self.evaluate(wanted).map(|wanted| matches!(set, Value::List(set) if set.contains(&wanted)).into())
-            }
+            Kind::InConstants(wanted, set) => self
+                .evaluate(wanted)
+                .map(|wanted| matches!(set, Value::List(set) if set.contains(&wanted)).into()),
             Kind::List(items) => {
                 let list = build_list(items, |item| self.evaluate(item));
                 self.charge(LIST_COST).and(list)
@@ -123,9 +130,9 @@ impl<'a> Evaluator<'a, '_> {
             }
             Kind::And(operands) => self.logical(operands, false),
             Kind::Or(operands) => self.logical(operands, true),
-            Kind::Conditional(parts) => {
-                self.condition(&parts[0]).and_then(|holds| self.resolve(&parts[if holds { 1 } else { 2 }]))
-            }
+            Kind::Conditional(parts) => self
+                .condition(&parts[0])
+                .and_then(|holds| self.resolve(&parts[if holds { 1 } else { 2 }])),
             Kind::Loop(each) => self.each(each),
         }
     }
@@ -151,7 +158,9 @@ impl<'a> Evaluator<'a, '_> {
     }
 
     fn call(&mut self, call: &'a Call) -> Outcome<'a> {
-        if let ("or" | "orValue", [first, fallback]) = (call.name.as_str(), call.arguments.as_slice()) {
+        if let ("or" | "orValue", [first, fallback]) =
+            (call.name.as_str(), call.arguments.as_slice())
+        {
             return match self.evaluate(first)? {
                 Value::Optional(None) => self.evaluate(fallback),
                 Value::Optional(Some(value)) if call.name == "orValue" => Ok(Value::clone(&value)),
@@ -168,7 +177,9 @@ impl<'a> Evaluator<'a, '_> {
             });
             self.stack.push(value);
             // A call that left an argument unevaluated costs nothing.
-            if let Some(error) = failure.take_if(|_| index + 1 < call.arguments.len() && stops_at_an_error(call)) {
+            if let Some(error) =
+                failure.take_if(|_| index + 1 < call.arguments.len() && stops_at_an_error(call))
+            {
                 self.stack.truncate(base);
                 return Err(error);
             }
@@ -178,15 +189,31 @@ impl<'a> Evaluator<'a, '_> {
         self.charge(cost).and(outcome)
     }
 
-    fn apply(&self, call: &Call, arguments: &[Value<'a>], failure: Option<Error>) -> (Outcome<'a>, u64) {
+    fn apply(
+        &self,
+        call: &Call,
+        arguments: &[Value<'a>],
+        failure: Option<Error>,
+    ) -> (Outcome<'a>, u64) {
         let chosen = library::choose(&call.candidates, arguments);
         let outcome = failure.map_or(chosen.clone(), Err).and_then(|function| {
             paths::with_unseen(&call.name, arguments).unwrap_or_else(|| {
-                self.activation.effort().spend((function.effort)(arguments))?;
+                self.activation
+                    .effort()
+                    .spend((function.effort)(arguments))?;
+                if (function.reads_items)(arguments) {
+                    arguments.iter().try_for_each(|argument| {
+                        self.activation.effort().require_known(argument)
+                    })?;
+                }
                 (function.run)(arguments)
             })
         });
-        let cost = match chosen.ok().or(call.candidates.first().copied()).map(|function| function.cost) {
+        let cost = match chosen
+            .ok()
+            .or(call.candidates.first().copied())
+            .map(|function| function.cost)
+        {
             Some(Cost::WhenResolved(cost)) if call.is_resolved => cost(arguments, &outcome),
             Some(Cost::Library(cost)) if self.charges_libraries => cost(arguments, &outcome),
             _ => 1,
@@ -205,7 +232,10 @@ fn stops_at_an_error(call: &Call) -> bool {
 
 /// The first error stands, unless a later operand might have settled the matter.
 fn keep_failure(kept: &mut Option<Error>, next: Error) {
-    if matches!((&kept, &next), (None, _) | (Some(Error::Failed(_)), Error::Undecided(_))) {
+    if matches!(
+        (&kept, &next),
+        (None, _) | (Some(Error::Failed(_)), Error::Unknown(_))
+    ) {
         *kept = Some(next);
     }
 }
@@ -215,14 +245,23 @@ fn item_value<'a>(item: &Item, value: Value<'a>) -> Result<Option<Value<'a>>, Er
     match value {
         _ if !item.optional => Ok(Some(value)),
         Value::Optional(inner) => Ok(inner.as_deref().cloned()),
-        _ => Err(Error::failed("cannot initialize an optional entry from a value that is not optional")),
+        _ => Err(Error::bad_argument(
+            "cannot initialize an optional entry from a value that is not optional",
+        )),
     }
 }
 
-pub(super) fn build_list<'e, 'a>(items: &'e [Item], mut evaluate: impl FnMut(&'e Expr) -> Outcome<'a>) -> Outcome<'a> {
+pub(super) fn build_list<'e, 'a>(
+    items: &'e [Item],
+    mut evaluate: impl FnMut(&'e Expr) -> Outcome<'a>,
+) -> Outcome<'a> {
     items
         .iter()
-        .filter_map(|item| evaluate(&item.value).and_then(|value| item_value(item, value)).transpose())
+        .filter_map(|item| {
+            evaluate(&item.value)
+                .and_then(|value| item_value(item, value))
+                .transpose()
+        })
         .collect()
 }
 

@@ -49,7 +49,10 @@ pub(crate) struct Branch {
 
 impl Trace {
     pub(crate) fn new(program: &Program) -> Self {
-        Self { nodes: vec![Seen::default(); program.node_count], witnesses: HashMap::new() }
+        Self {
+            nodes: vec![Seen::default(); program.node_count],
+            witnesses: HashMap::new(),
+        }
     }
 
     pub(super) fn record(&mut self, expr: &Expr, outcome: &Outcome<'_>) {
@@ -58,16 +61,24 @@ impl Trace {
         seen.ever_false |= matches!(outcome, Ok(Value::Bool(false)));
         seen.last = Some(match outcome {
             Ok(Value::Bool(found)) => Last::Bool(*found),
-            Ok(Value::String(_) | Value::Int(_) | Value::Double(_) | Value::Null | Value::Quantity(_)) => {
-                Last::Other(outcome.as_ref().map(Value::brief).unwrap_or_default())
-            }
+            Ok(
+                Value::String(_)
+                | Value::Int(_)
+                | Value::Double(_)
+                | Value::Null
+                | Value::Quantity(_),
+            ) => Last::Other(outcome.as_ref().map(Value::brief).unwrap_or_default()),
             Ok(_) => Last::Other(String::new()),
             Err(_) => Last::Error,
         });
     }
 
     pub(super) fn witness(&mut self, each: &Loop, values: &[Value<'_>]) {
-        let named = each.variables.iter().zip(values).map(|(name, value)| format!("{name} = {}", value.brief()));
+        let named = each
+            .variables
+            .iter()
+            .zip(values)
+            .map(|(name, value)| format!("{name} = {}", value.brief()));
         self.witnesses.insert(each.body.id, named.collect());
     }
 
@@ -82,33 +93,57 @@ impl Trace {
             expr = inner;
         }
         if matches!(expr.kind, Kind::Call(_) | Kind::InConstants(..)) {
-            for child in expr.kind.children().into_iter().filter(|child| child.constant().is_none()) {
+            for child in expr
+                .kind
+                .children()
+                .into_iter()
+                .filter(|child| child.constant().is_none())
+            {
                 if let Some(Last::Other(value)) = self.last(child) {
-                    let written = program.source[child.span.clone()].split_whitespace().collect::<Vec<_>>().join(" ");
+                    let written = program.source[child.span.clone()]
+                        .split_whitespace()
+                        .collect::<Vec<_>>()
+                        .join(" ");
                     let operand = format!("{written} = {value}");
-                    operands.extend((!value.is_empty() && !operands.contains(&operand)).then_some(operand));
+                    operands.extend(
+                        (!value.is_empty() && !operands.contains(&operand)).then_some(operand),
+                    );
                 }
             }
         }
         let variable = match &expr.kind {
-            Kind::Select(operand, field, Lookup::Required) if matches!(operand.kind, Kind::Global("variables")) => {
+            Kind::Select(operand, field, Lookup::Required)
+                if matches!(operand.kind, Kind::Global("variables")) =>
+            {
                 Some(field.clone())
             }
             _ => None,
         };
-        Decisive { span: expr.span.clone(), operands, variable }
+        Decisive {
+            span: expr.span.clone(),
+            operands,
+            variable,
+        }
     }
 
     /// The one child that accounts for what `expr` gave.
     fn narrow<'e>(&self, expr: &'e Expr, operands: &mut Vec<String>) -> Option<&'e Expr> {
         let result = self.last(expr)?;
         match (&expr.kind, result) {
-            (_, Last::Error) | (Kind::And(_), Last::Bool(false)) | (Kind::Or(_), Last::Bool(true)) => {
-                expr.kind.children().into_iter().find(|child| self.last(child) == Some(result))
-            }
-            (Kind::Conditional(parts), _) => {
-                Some(&parts[if *self.last(&parts[0])? == Last::Bool(true) { 1 } else { 2 }])
-            }
+            (_, Last::Error)
+            | (Kind::And(_), Last::Bool(false))
+            | (Kind::Or(_), Last::Bool(true)) => expr
+                .kind
+                .children()
+                .into_iter()
+                .find(|child| self.last(child) == Some(result)),
+            (Kind::Conditional(parts), _) => Some(
+                &parts[if *self.last(&parts[0])? == Last::Bool(true) {
+                    1
+                } else {
+                    2
+                }],
+            ),
             (Kind::Call(call), _) if call.name == "!" => call.arguments.first(),
             (Kind::Loop(each), _) if self.last(&each.body) == Some(result) => {
                 operands.extend(self.witnesses.get(&each.body.id)?.iter().cloned());
@@ -132,7 +167,11 @@ impl Trace {
         }
         let branch = |expr: &Expr| {
             let seen = &self.nodes[expr.id];
-            Branch { span: expr.span.clone(), was_true: seen.ever_true, was_false: seen.ever_false }
+            Branch {
+                span: expr.span.clone(),
+                was_true: seen.ever_true,
+                was_false: seen.ever_false,
+            }
         };
         conditions.into_iter().map(branch).collect()
     }

@@ -4,9 +4,10 @@ use std::fmt::Debug;
 
 use super::Shape::{Bool, Named, Text};
 use super::{Cost, Function, Signature, method, scan, size_of};
+use crate::cel::error::Error;
 use crate::cel::names;
 use crate::cel::types::Type;
-use crate::cel::value::{Error, Outcome, Value, Value as V};
+use crate::cel::value::{Outcome, Value, Value as V};
 
 const AUTHORIZER: &str = "kubernetes.authorization.Authorizer";
 const PATH: &str = "kubernetes.authorization.PathCheck";
@@ -45,32 +46,59 @@ pub(super) const FUNCTIONS: &[Function] = &[
             [V::Check(check), V::String(resource)] => check.of_resource(required(resource, "resource")?)?,
         },
     ),
-    method("subresource", NARROW, |arguments| narrow(arguments, |access, text| access.subresource = text)),
-    method("namespace", NARROW, |arguments| narrow(arguments, |access, text| access.namespace = text)),
-    method("name", NARROW, |arguments| narrow(arguments, |access, text| access.name = text)),
+    method("subresource", NARROW, |arguments| {
+        narrow(arguments, |access, text| access.subresource = text)
+    }),
+    method("namespace", NARROW, |arguments| {
+        narrow(arguments, |access, text| access.namespace = text)
+    }),
+    method("name", NARROW, |arguments| {
+        narrow(arguments, |access, text| access.name = text)
+    }),
     selector("fieldSelector"),
     selector("labelSelector"),
     method(
         "check",
-        &[(&[Named(PATH), Text], DECISION), (&[Named(RESOURCE), Text], DECISION)],
+        &[
+            (&[Named(PATH), Text], DECISION),
+            (&[Named(RESOURCE), Text], DECISION),
+        ],
         run! {
             [V::Check(check), V::String(verb)] => check.decide(verb)?,
         },
     )
     .cost(Cost::Library(|_, _| 350_000)),
-    method("allowed", &[(&[DECISION], Bool)], run!([V::Decision(decision)] => decision.allowed)),
-    method("reason", &[(&[DECISION], Text)], run!([V::Decision(decision)] => V::text(&decision.reason))),
+    method(
+        "allowed",
+        &[(&[DECISION], Bool)],
+        run!([V::Decision(decision)] => decision.allowed),
+    ),
+    method(
+        "reason",
+        &[(&[DECISION], Text)],
+        run!([V::Decision(decision)] => V::text(&decision.reason)),
+    ),
     // RBAC reports its faults in the reason, never as an error.
-    method("errored", &[(&[DECISION], Bool)], run!([V::Decision(_)] => false)),
-    method("error", &[(&[DECISION], Text)], run!([V::Decision(_)] => "")),
+    method(
+        "errored",
+        &[(&[DECISION], Bool)],
+        run!([V::Decision(_)] => false),
+    ),
+    method(
+        "error",
+        &[(&[DECISION], Text)],
+        run!([V::Decision(_)] => ""),
+    ),
 ];
 
 /// RBAC takes no notice of a selector, but it is paid for.
 const fn selector(name: &'static str) -> Function {
-    method(name, NARROW, |arguments| narrow(arguments, |_, _| {})).since(32).cost(Cost::Library(|arguments, _| {
-        let length = size_of(arguments, 1);
-        10 + scan(length) + 50 * length.div_ceil(2)
-    }))
+    method(name, NARROW, |arguments| narrow(arguments, |_, _| {}))
+        .since(32)
+        .cost(Cost::Library(|arguments, _| {
+            let length = size_of(arguments, 1);
+            10 + scan(length) + 50 * length.div_ceil(2)
+        }))
 }
 
 pub(crate) trait Authorizer: Debug + Sync {
@@ -130,7 +158,14 @@ impl<'a> Check<'a> {
         subject: Subject,
         resource: Option<ResourceAccess>,
     ) -> Value<'a> {
-        V::Check(Self { authorizer, subject, stage: resource.map_or(Stage::Start, Stage::Resource) }.into())
+        V::Check(
+            Self {
+                authorizer,
+                subject,
+                stage: resource.map_or(Stage::Start, Stage::Resource),
+            }
+            .into(),
+        )
     }
 
     pub(in crate::cel) fn type_name(&self) -> &'static str {
@@ -143,28 +178,47 @@ impl<'a> Check<'a> {
     }
 
     fn at(&self, stage: Stage) -> Value<'a> {
-        V::Check(Self { authorizer: self.authorizer, subject: self.subject.clone(), stage }.into())
+        V::Check(
+            Self {
+                authorizer: self.authorizer,
+                subject: self.subject.clone(),
+                stage,
+            }
+            .into(),
+        )
     }
 
     /// The server leaves `system:authenticated` out here.
     fn as_service_account(&self, namespace: &str, name: &str) -> Outcome<'a> {
         if !names::dns_subdomain(name).is_empty() {
-            return Err(Error::failed("Invalid service account name"));
+            return Err(Error::bad_argument("Invalid service account name"));
         }
         if !names::dns_label(namespace).is_empty() {
-            return Err(Error::failed("Invalid service account namespace"));
+            return Err(Error::bad_argument("Invalid service account namespace"));
         }
-        let groups = vec!["system:serviceaccounts".to_owned(), format!("system:serviceaccounts:{namespace}")];
+        let groups = vec![
+            "system:serviceaccounts".to_owned(),
+            format!("system:serviceaccounts:{namespace}"),
+        ];
         Ok(Self::start(
             self.authorizer,
-            Subject { name: format!("system:serviceaccount:{namespace}:{name}"), groups },
+            Subject {
+                name: format!("system:serviceaccount:{namespace}:{name}"),
+                groups,
+            },
             None,
         ))
     }
 
     fn of_resource(&self, resource: String) -> Outcome<'a> {
-        let Stage::Group(group) = &self.stage else { return Err(Error::no_such_overload()) };
-        Ok(self.at(Stage::Resource(ResourceAccess { group: group.clone(), resource, ..ResourceAccess::default() })))
+        let Stage::Group(group) = &self.stage else {
+            return Err(Error::no_such_overload());
+        };
+        Ok(self.at(Stage::Resource(ResourceAccess {
+            group: group.clone(),
+            resource,
+            ..ResourceAccess::default()
+        })))
     }
 
     fn decide(&self, verb: &str) -> Outcome<'a> {
@@ -173,17 +227,29 @@ impl<'a> Check<'a> {
             Stage::Resource(resource) => Access::Resource(resource.clone()),
             Stage::Start | Stage::Group(_) => return Err(Error::no_such_overload()),
         };
-        Ok(V::Decision(self.authorizer.authorize(&self.subject, verb, &access)?.into()))
+        Ok(V::Decision(
+            self.authorizer
+                .authorize(&self.subject, verb, &access)?
+                .into(),
+        ))
     }
 }
 
 fn required(text: &str, what: &str) -> Result<String, Error> {
-    if text.trim().is_empty() { Err(Error::failed(format!("{what} must not be empty"))) } else { Ok(text.to_owned()) }
+    if text.trim().is_empty() {
+        Err(Error::bad_argument(format!("{what} must not be empty")))
+    } else {
+        Ok(text.to_owned())
+    }
 }
 
 fn narrow<'a>(arguments: &[Value<'a>], set: fn(&mut ResourceAccess, String)) -> Outcome<'a> {
-    let [V::Check(check), V::String(text)] = arguments else { return Err(Error::no_such_overload()) };
-    let Stage::Resource(mut access) = check.stage.clone() else { return Err(Error::no_such_overload()) };
+    let [V::Check(check), V::String(text)] = arguments else {
+        return Err(Error::no_such_overload());
+    };
+    let Stage::Resource(mut access) = check.stage.clone() else {
+        return Err(Error::no_such_overload());
+    };
     set(&mut access, text.to_string());
     Ok(check.at(Stage::Resource(access)))
 }

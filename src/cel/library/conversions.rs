@@ -4,13 +4,19 @@ use super::Shape::{A, Bool, Bytes, Double, Duration, Dyn, Int, Meta, Text, Times
 use super::operators::{signed, unsigned};
 use super::{Cost, Function, function, scan, size_of, time};
 use crate::cel::display::go_float;
-use crate::cel::value::{Error, Value, Value as V};
+use crate::cel::error::Error;
+use crate::cel::value::{Value, Value as V};
 
 const TWO_TO_THE_63: f64 = 9_223_372_036_854_775_808.0;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("dyn", &[(&[A], Dyn)], run!([value] => value.clone())).effort(|_| 0),
-    function("type", &[(&[A], Meta(&A))], run!([value] => V::Type(value.type_name()))).effort(|_| 0),
+    function(
+        "type",
+        &[(&[A], Meta(&A))],
+        run!([value] => V::Type(value.type_name())),
+    )
+    .effort(|_| 0),
     function(
         "bool",
         &[(&[Bool], Bool), (&[Text], Bool)],
@@ -25,7 +31,14 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
     function(
         "int",
-        &[(&[Int], Int), (&[Double], Int), (&[Duration], Int), (&[Text], Int), (&[Timestamp], Int), (&[Uint], Int)],
+        &[
+            (&[Int], Int),
+            (&[Double], Int),
+            (&[Duration], Int),
+            (&[Text], Int),
+            (&[Timestamp], Int),
+            (&[Uint], Int),
+        ],
         run! {
             [V::Int(value) | V::Duration(value)] => *value,
             [V::Uint(value)] => signed((*value).try_into().ok())?,
@@ -36,7 +49,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
     function(
         "uint",
-        &[(&[Uint], Uint), (&[Double], Uint), (&[Int], Uint), (&[Text], Uint)],
+        &[
+            (&[Uint], Uint),
+            (&[Double], Uint),
+            (&[Int], Uint),
+            (&[Text], Uint),
+        ],
         run! {
             [V::Uint(value)] => V::Uint(*value),
             [V::Int(value)] => unsigned((*value).try_into().ok())?,
@@ -46,7 +64,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
     function(
         "double",
-        &[(&[Double], Double), (&[Int], Double), (&[Text], Double), (&[Uint], Double)],
+        &[
+            (&[Double], Double),
+            (&[Int], Double),
+            (&[Text], Double),
+            (&[Uint], Double),
+        ],
         run! {
             [V::String(text)] => V::Double(parse_double(text)?),
             [number] => V::Double(number.as_double().ok_or_else(Error::no_such_overload)?),
@@ -69,9 +92,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
             [other] if !matches!(other, V::Type(_)) => to_string(other)?,
         },
     )
-    .cost(Cost::WhenResolved(
-        |arguments, _| if let [V::Bytes(_)] = arguments { scan(size_of(arguments, 0)) } else { 1 },
-    )),
+    .cost(Cost::WhenResolved(|arguments, _| {
+        if let [V::Bytes(_)] = arguments {
+            scan(size_of(arguments, 0))
+        } else {
+            1
+        }
+    })),
     function(
         "bytes",
         &[(&[Bytes], Bytes), (&[Text], Bytes)],
@@ -80,27 +107,44 @@ pub(super) const FUNCTIONS: &[Function] = &[
             [V::String(text)] => V::Bytes(text.as_bytes().into()),
         },
     )
-    .cost(Cost::WhenResolved(
-        |arguments, _| if let [V::String(_)] = arguments { scan(size_of(arguments, 0)) } else { 1 },
-    )),
+    .cost(Cost::WhenResolved(|arguments, _| {
+        if let [V::String(_)] = arguments {
+            scan(size_of(arguments, 0))
+        } else {
+            1
+        }
+    })),
 ];
 
 pub(super) fn unreadable(to: &str) -> Error {
-    Error::failed(format!("type conversion error from 'string' to '{to}'"))
+    Error::bad_argument(format!("type conversion error from 'string' to '{to}'"))
 }
 
 /// Go's `ParseFloat`, which takes `1_000`, and refuses a signed NaN and a number too large to hold.
 fn parse_double(text: &str) -> Result<f64, Error> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     if unsigned.starts_with("0x") && unsigned.contains(['p', 'P']) {
-        return Err(Error::Undecided("a hexadecimal float in `double()` is not supported".to_owned()));
+        return Err(Error::unsupported(
+            "a hexadecimal float in `double()` is not supported".to_owned(),
+        ));
     }
-    let is_digit = |at: Option<usize>| at.and_then(|at| text.as_bytes().get(at)).is_some_and(u8::is_ascii_digit);
-    let are_between_digits =
-        text.match_indices('_').all(|(at, _)| is_digit(at.checked_sub(1)) && is_digit(Some(at + 1)));
-    let text = if are_between_digits { &text.replace('_', "") } else { text };
+    let is_digit = |at: Option<usize>| {
+        at.and_then(|at| text.as_bytes().get(at))
+            .is_some_and(u8::is_ascii_digit)
+    };
+    let are_between_digits = text
+        .match_indices('_')
+        .all(|(at, _)| is_digit(at.checked_sub(1)) && is_digit(Some(at + 1)));
+    let text = if are_between_digits {
+        &text.replace('_', "")
+    } else {
+        text
+    };
     let is_word = unsigned.starts_with(['i', 'I']) || text.starts_with(['n', 'N']);
-    text.parse().ok().filter(|value: &f64| value.is_finite() || is_word).ok_or_else(|| unreadable("double"))
+    text.parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite() || is_word)
+        .ok_or_else(|| unreadable("double"))
 }
 
 pub(in crate::cel) fn to_string(value: &Value<'_>) -> Result<String, Error> {
@@ -111,7 +155,7 @@ pub(in crate::cel) fn to_string(value: &Value<'_>) -> Result<String, Error> {
         V::Uint(value) => value.to_string(),
         V::Double(value) => go_float(*value),
         V::Bytes(bytes) => String::from_utf8(bytes.to_vec())
-            .map_err(|_| Error::failed("invalid UTF-8 in bytes, cannot convert to string"))?,
+            .map_err(|_| Error::bad_argument("invalid UTF-8 in bytes, cannot convert to string"))?,
         V::Duration(nanoseconds) => format!("{}s", time::in_seconds(*nanoseconds)),
         V::Timestamp(at) => at.to_string(),
         V::Type(name) => (*name).to_owned(),

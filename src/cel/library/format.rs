@@ -44,9 +44,12 @@ formats! {
     "datetime", 71 => |text| unless(is_date_time(text).is_some(), "invalid datetime");
 }
 
-const NAMED: Function =
-    function("format.named", &[(&[Text], Optional(&Named(TYPE)))], run!([V::String(name)] => V::optional(named(name))))
-        .since(SINCE);
+const NAMED: Function = function(
+    "format.named",
+    &[(&[Text], Optional(&Named(TYPE)))],
+    run!([V::String(name)] => V::optional(named(name))),
+)
+.since(SINCE);
 
 const VALIDATE: Function = method(
     "validate",
@@ -65,17 +68,26 @@ const VALIDATE: Function = method(
 }));
 
 fn named(name: &str) -> Option<V<'static>> {
-    FORMATS.iter().find(|format| format.name == name).map(V::Format)
+    FORMATS
+        .iter()
+        .find(|format| format.name == name)
+        .map(V::Format)
 }
 
 fn unless(is_valid: bool, complaint: &str) -> Vec<String> {
-    if is_valid { Vec::new() } else { vec![complaint.to_owned()] }
+    if is_valid {
+        Vec::new()
+    } else {
+        vec![complaint.to_owned()]
+    }
 }
 
 /// A prefix may end in a dash. The server replaces the last two bytes, not one.
 fn completed(prefix: &str) -> String {
     match prefix.strip_suffix('-').filter(|rest| !rest.is_empty()) {
-        Some(rest) => String::from_utf8_lossy(&rest.as_bytes()[..rest.len() - 1]).into_owned() + "a",
+        Some(rest) => {
+            String::from_utf8_lossy(&rest.as_bytes()[..rest.len() - 1]).into_owned() + "a"
+        }
         None => prefix.to_owned(),
     }
 }
@@ -83,7 +95,10 @@ fn completed(prefix: &str) -> String {
 /// Each dash is optional.
 fn is_uuid(text: &str) -> bool {
     let rest = [8, 4, 4, 4, 12].into_iter().try_fold(text, |rest, width| {
-        let rest = rest.strip_prefix('-').filter(|_| width != 8).unwrap_or(rest);
+        let rest = rest
+            .strip_prefix('-')
+            .filter(|_| width != 8)
+            .unwrap_or(rest);
         rest.split_at_checked(width)
             .filter(|(hex, _)| hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
             .map(|(_, rest)| rest)
@@ -92,10 +107,15 @@ fn is_uuid(text: &str) -> bool {
 }
 
 fn is_base64(text: &str) -> bool {
-    let digits = text.strip_suffix("==").or(text.strip_suffix('=')).unwrap_or(text);
+    let digits = text
+        .strip_suffix("==")
+        .or(text.strip_suffix('='))
+        .unwrap_or(text);
     !text.is_empty()
         && text.len().is_multiple_of(4)
-        && digits.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte))
+        && digits
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte))
 }
 
 /// Looser than RFC 3339, as the server's is: any character may start the fraction.

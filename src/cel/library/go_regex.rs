@@ -5,13 +5,13 @@
 
 use std::fmt::Write;
 
-use crate::cel::value::Error;
+use crate::cel::error::Error;
 
 pub(super) const MAX_NESTING: u32 = 1000;
 const MAX_COUNT: u64 = 1000;
 const POSIX_CLASSES: &[&str] = &[
-    "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct", "space", "upper", "word",
-    "xdigit",
+    "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
+    "space", "upper", "word", "xdigit",
 ];
 
 pub(super) struct Translated {
@@ -21,16 +21,23 @@ pub(super) struct Translated {
 }
 
 pub(super) fn translate(pattern: &str) -> Result<Translated, Error> {
-    let mut translator = Translator { rest: pattern, out: String::new(), in_quote: false };
+    let mut translator = Translator {
+        rest: pattern,
+        out: String::new(),
+        in_quote: false,
+    };
     let size = translator.alternatives(0)?;
     if !translator.rest.is_empty() {
         return Err(invalid("unexpected )"));
     }
-    Ok(Translated { pattern: translator.out, states: size.states })
+    Ok(Translated {
+        pattern: translator.out,
+        states: size.states,
+    })
 }
 
 fn invalid(why: &str) -> Error {
-    Error::failed(format!("error parsing regexp: {why}"))
+    Error::bad_argument(format!("error parsing regexp: {why}"))
 }
 
 #[derive(Clone, Copy)]
@@ -40,7 +47,10 @@ struct Size {
     repeats: u64,
 }
 
-const ATOM: Size = Size { states: 1, repeats: 1 };
+const ATOM: Size = Size {
+    states: 1,
+    repeats: 1,
+};
 
 struct Translator<'a> {
     rest: &'a str,
@@ -50,7 +60,10 @@ struct Translator<'a> {
 
 impl Translator<'_> {
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(prefix)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn next(&mut self) -> Option<char> {
@@ -64,7 +77,10 @@ impl Translator<'_> {
     }
 
     fn alternatives(&mut self, depth: u32) -> Result<Size, Error> {
-        let mut total = Size { states: 0, repeats: 1 };
+        let mut total = Size {
+            states: 0,
+            repeats: 1,
+        };
         loop {
             self.quote_marks();
             if self.rest.is_empty() || !self.in_quote && self.rest.starts_with(')') {
@@ -76,7 +92,10 @@ impl Translator<'_> {
                 self.out.push_str(&flags);
             } else {
                 let size = self.repeated_atom(depth)?;
-                total = Size { states: total.states + size.states, repeats: total.repeats.max(size.repeats) };
+                total = Size {
+                    states: total.states + size.states,
+                    repeats: total.repeats.max(size.repeats),
+                };
             }
         }
     }
@@ -89,7 +108,9 @@ impl Translator<'_> {
             if !self.in_quote {
                 size = self.repetition(size)?;
             }
-            let Some(flags) = self.bare_flags() else { break };
+            let Some(flags) = self.bare_flags() else {
+                break;
+            };
             later_flags.push_str(&flags);
         }
         self.out.push_str(&later_flags);
@@ -99,11 +120,20 @@ impl Translator<'_> {
     /// Takes `(?i)` and its like, if that stands next.
     fn bare_flags(&mut self) -> Option<String> {
         let before = self.rest;
-        let flags = (!self.in_quote && self.eat("(?")).then(|| self.flags().ok()).flatten().filter(|_| self.eat(")"));
+        let flags = (!self.in_quote && self.eat("(?"))
+            .then(|| self.flags().ok())
+            .flatten()
+            .filter(|_| self.eat(")"));
         if flags.is_none() {
             self.rest = before;
         }
-        flags.map(|flags| if flags.is_empty() { flags } else { format!("(?{flags})") })
+        flags.map(|flags| {
+            if flags.is_empty() {
+                flags
+            } else {
+                format!("(?{flags})")
+            }
+        })
     }
 
     fn quote_marks(&mut self) {
@@ -131,27 +161,45 @@ impl Translator<'_> {
     fn count(&self) -> Option<(usize, u64, Option<u64>)> {
         let number = |text: &str| {
             let plain = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-            (plain && (text == "0" || !text.starts_with('0'))).then(|| text.parse().unwrap_or(u64::MAX))
+            (plain && (text == "0" || !text.starts_with('0')))
+                .then(|| text.parse().unwrap_or(u64::MAX))
         };
         match self.rest.chars().next()? {
             '*' => Some((1, 0, None)),
             '+' => Some((1, 1, None)),
             '?' => Some((1, 0, Some(1))),
             '{' => {
-                let end = self.rest[1..].find(|character: char| !character.is_ascii_digit() && character != ',')? + 1;
-                let inside = self.rest[end..].starts_with('}').then(|| &self.rest[1..end])?;
+                let end = self.rest[1..]
+                    .find(|character: char| !character.is_ascii_digit() && character != ',')?
+                    + 1;
+                let inside = self.rest[end..]
+                    .starts_with('}')
+                    .then(|| &self.rest[1..end])?;
                 let (least, most) = inside.split_once(',').unwrap_or((inside, inside));
-                Some((end + 1, number(least)?, if most.is_empty() { None } else { Some(number(most)?) }))
+                Some((
+                    end + 1,
+                    number(least)?,
+                    if most.is_empty() {
+                        None
+                    } else {
+                        Some(number(most)?)
+                    },
+                ))
             }
             _ => None,
         }
     }
 
     fn repetition(&mut self, atom: Size) -> Result<Size, Error> {
-        let Some((length, least, most)) = self.count() else { return Ok(atom) };
+        let Some((length, least, most)) = self.count() else {
+            return Ok(atom);
+        };
         let times = most.unwrap_or(least).max(1);
         if most.is_some_and(|most| most < least) || times.saturating_mul(atom.repeats) > MAX_COUNT {
-            return Err(invalid(&format!("invalid repeat count: `{}`", &self.rest[..length])));
+            return Err(invalid(&format!(
+                "invalid repeat count: `{}`",
+                &self.rest[..length]
+            )));
         }
         let length = length + usize::from(self.rest[length..].starts_with('?'));
         self.out.push_str(&self.rest[..length]);
@@ -159,7 +207,14 @@ impl Translator<'_> {
         if self.count().is_some() {
             return Err(invalid("invalid nested repetition operator"));
         }
-        Ok(Size { states: atom.states * times, repeats: if most == Some(0) { 1 } else { atom.repeats * times } })
+        Ok(Size {
+            states: atom.states * times,
+            repeats: if most == Some(0) {
+                1
+            } else {
+                atom.repeats * times
+            },
+        })
     }
 
     fn group(&mut self, depth: u32) -> Result<Size, Error> {
@@ -167,8 +222,12 @@ impl Translator<'_> {
             return Err(invalid("expression nests too deeply"));
         }
         let mut flags = String::new();
-        if self.eat("?P<") || !self.rest.starts_with("?<=") && !self.rest.starts_with("?<!") && self.eat("?<") {
-            let is_word = |name: &str| !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_');
+        if self.eat("?P<")
+            || !self.rest.starts_with("?<=") && !self.rest.starts_with("?<!") && self.eat("?<")
+        {
+            let is_word = |name: &str| {
+                !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+            };
             let named = self.rest.split_once('>').filter(|(name, _)| is_word(name));
             self.rest = named.ok_or_else(|| invalid("invalid named capture"))?.1;
         } else if self.eat("?") {
@@ -178,24 +237,44 @@ impl Translator<'_> {
         self.out.extend(["(?", &flags, ":"]);
         let size = self.alternatives(depth + 1)?;
         self.out.push(')');
-        if self.eat(")") { Ok(size) } else { Err(invalid("missing closing )")) }
+        if self.eat(")") {
+            Ok(size)
+        } else {
+            Err(invalid("missing closing )"))
+        }
     }
 
     /// Each flag once, since Go allows `(?ii)` and `(?i-i)`.
     fn flags(&mut self) -> Result<String, Error> {
-        let (written, rest) = self.rest.split_at(self.rest.find(|c| !"imsU-".contains(c)).unwrap_or(self.rest.len()));
+        let (written, rest) = self.rest.split_at(
+            self.rest
+                .find(|c| !"imsU-".contains(c))
+                .unwrap_or(self.rest.len()),
+        );
         let (on, off) = written.split_once('-').unwrap_or((written, ""));
         if !rest.starts_with([':', ')']) || written.ends_with('-') || off.contains('-') {
             return Err(invalid("invalid or unsupported Perl syntax"));
         }
         self.rest = rest;
-        let on: String = "imsU".chars().filter(|flag| on.contains(*flag) && !off.contains(*flag)).collect();
+        let on: String = "imsU"
+            .chars()
+            .filter(|flag| on.contains(*flag) && !off.contains(*flag))
+            .collect();
         let off: String = "imsU".chars().filter(|flag| off.contains(*flag)).collect();
-        Ok(if off.is_empty() { on } else { format!("{on}-{off}") })
+        Ok(if off.is_empty() {
+            on
+        } else {
+            format!("{on}-{off}")
+        })
     }
 
     fn escape_outside_class(&mut self) -> Result<(), Error> {
-        let anchors = [("A", r"\A"), ("z", r"\z"), ("b", r"(?-u:\b)"), ("B", r"(?-u:\B)")];
+        let anchors = [
+            ("A", r"\A"),
+            ("z", r"\z"),
+            ("b", r"(?-u:\b)"),
+            ("B", r"(?-u:\B)"),
+        ];
         if let Some((_, anchor)) = anchors.into_iter().find(|(letter, _)| self.eat(letter)) {
             self.out.push_str(anchor);
         } else if !self.named_class()? {
@@ -207,7 +286,12 @@ impl Translator<'_> {
 
     /// After a backslash: `\d`, `\pL` and their like.
     fn named_class(&mut self) -> Result<bool, Error> {
-        let Some(letter) = self.rest.chars().next().filter(|letter| "dDsSwWpP".contains(*letter)) else {
+        let Some(letter) = self
+            .rest
+            .chars()
+            .next()
+            .filter(|letter| "dDsSwWpP".contains(*letter))
+        else {
             return Ok(false);
         };
         self.next();
@@ -217,38 +301,60 @@ impl Translator<'_> {
             's' => r"\t\n\f\r ".to_owned(),
             'w' => "0-9A-Za-z_".to_owned(),
             _ => {
-                let braced = self.rest.strip_prefix('{').and_then(|rest| rest.split_once('}'));
-                let (name, rest) = braced.unwrap_or(self.rest.split_at(self.rest.ceil_char_boundary(1)));
+                let braced = self
+                    .rest
+                    .strip_prefix('{')
+                    .and_then(|rest| rest.split_once('}'));
+                let (name, rest) =
+                    braced.unwrap_or(self.rest.split_at(self.rest.ceil_char_boundary(1)));
                 self.rest = rest;
                 negated ^= name.starts_with('^');
                 unicode_class(name.strip_prefix('^').unwrap_or(name))?
             }
         };
-        self.out.extend(["[", if negated { "^" } else { "" }, &members, "]"]);
+        self.out
+            .extend(["[", if negated { "^" } else { "" }, &members, "]"]);
         Ok(true)
     }
 
     fn escaped_character(&mut self) -> Result<char, Error> {
         let rest = self.rest;
-        let first = self.next().ok_or_else(|| invalid("trailing backslash at end of expression"))?;
-        let octal_digits = rest.bytes().take(3).take_while(|byte| (b'0'..=b'7').contains(byte)).count();
+        let first = self
+            .next()
+            .ok_or_else(|| invalid("trailing backslash at end of expression"))?;
+        let octal_digits = rest
+            .bytes()
+            .take(3)
+            .take_while(|byte| (b'0'..=b'7').contains(byte))
+            .count();
         let (digits, radix, after) = match first {
-            _ if first == '0' || octal_digits > 1 => (&rest[..octal_digits], 8, &rest[octal_digits..]),
+            _ if first == '0' || octal_digits > 1 => {
+                (&rest[..octal_digits], 8, &rest[octal_digits..])
+            }
             'x' => {
-                let braced = self.rest.strip_prefix('{').and_then(|rest| rest.split_once('}'));
+                let braced = self
+                    .rest
+                    .strip_prefix('{')
+                    .and_then(|rest| rest.split_once('}'));
                 let (digits, after) = braced.or(self.rest.split_at_checked(2)).unwrap_or_default();
                 (digits, 16, after)
             }
             _ if first.is_ascii() && !first.is_ascii_alphanumeric() => return Ok(first),
             _ => {
-                let control = "atnvfr".find(first).map(|at| char::from(b"\x07\t\n\x0b\x0c\r"[at]));
-                return control.ok_or_else(|| invalid(&format!("invalid escape sequence: `\\{first}`")));
+                let control = "atnvfr"
+                    .find(first)
+                    .map(|at| char::from(b"\x07\t\n\x0b\x0c\r"[at]));
+                return control
+                    .ok_or_else(|| invalid(&format!("invalid escape sequence: `\\{first}`")));
             }
         };
         self.rest = after;
-        let code = u32::from_str_radix(digits, radix).ok().filter(|code| *code <= 0x10ffff && !digits.starts_with('+'));
+        let code = u32::from_str_radix(digits, radix)
+            .ok()
+            .filter(|code| *code <= 0x10ffff && !digits.starts_with('+'));
         // No string holds a surrogate; a noncharacter stands in for it.
-        code.map(|code| char::from_u32(code).unwrap_or('\u{10ffff}')).ok_or_else(|| invalid("invalid escape sequence"))
+        code.map(|code| char::from_u32(code).unwrap_or('\u{10ffff}'))
+            .ok_or_else(|| invalid("invalid escape sequence"))
     }
 
     fn class(&mut self) -> Result<(), Error> {
@@ -266,7 +372,11 @@ impl Translator<'_> {
     }
 
     fn class_member(&mut self) -> Result<(), Error> {
-        if let Some((name, rest)) = self.rest.strip_prefix("[:").and_then(|rest| rest.split_once(":]")) {
+        if let Some((name, rest)) = self
+            .rest
+            .strip_prefix("[:")
+            .and_then(|rest| rest.split_once(":]"))
+        {
             if !POSIX_CLASSES.contains(&name.strip_prefix('^').unwrap_or(name)) {
                 return Err(invalid("invalid character class range"));
             }
@@ -304,8 +414,12 @@ fn unicode_class(name: &str) -> Result<String, Error> {
         "any" | "ascii" | "assigned" => &[""],
         _ => &["gc=", "sc="],
     };
-    let is_word = name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"_- ".contains(&byte));
-    let mut classes = properties.iter().map(|property| format!(r"\p{{{property}{name}}}"));
+    let is_word = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphabetic() || b"_- ".contains(&byte));
+    let mut classes = properties
+        .iter()
+        .map(|property| format!(r"\p{{{property}{name}}}"));
     classes
         .find(|class| is_word && regex_syntax::parse(class).is_ok())
         .ok_or_else(|| invalid("invalid character class range"))

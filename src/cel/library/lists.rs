@@ -4,10 +4,11 @@ use std::cmp::Ordering;
 
 use super::Shape::{A, Bool, Bytes, Double, Duration, Dyn, Int, List, Text, Timestamp, Uint};
 use super::{
-    Cost, Function, ITEM_BYTES, Run, Signature, byte_length, function, int, item_count, method, operators, size_of,
-    whole_weight,
+    Cost, Function, ITEM_BYTES, Run, Signature, byte_length, function, int, item_count, method,
+    operators, size_of, whole_weight,
 };
-use crate::cel::value::{self, Error, Outcome, Value, Value as V};
+use crate::cel::error::Error;
+use crate::cel::value::{self, Outcome, Value, Value as V};
 
 /// One signature for each type that has an order; `$item` names that type in `$result`.
 macro_rules! for_ordered {
@@ -25,13 +26,41 @@ const REARRANGE: &[Signature] = &[(&[List(&A)], List(&A))];
 const EXTENSION: u32 = 35;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    traversal("isSorted", for_ordered!(ITEM => Bool), run!([V::List(list)] => is_sorted(list)?)),
-    traversal("min", EXTREME, run!([V::List(list)] => extreme(list, "min", Ordering::Greater)?)),
-    traversal("max", EXTREME, run!([V::List(list)] => extreme(list, "max", Ordering::Less)?)),
-    traversal("sum", &[(&[List(&Int)], Int)], run!([V::List(list)] => sum(list, V::Int(0))?)),
-    traversal("sum", &[(&[List(&Uint)], Uint)], run!([V::List(list)] => sum(list, V::Uint(0))?)),
-    traversal("sum", &[(&[List(&Double)], Double)], run!([V::List(list)] => sum(list, V::Double(0.0))?)),
-    traversal("sum", &[(&[List(&Duration)], Duration)], run!([V::List(list)] => sum(list, V::Duration(0))?)),
+    traversal(
+        "isSorted",
+        for_ordered!(ITEM => Bool),
+        run!([V::List(list)] => is_sorted(list)?),
+    ),
+    traversal(
+        "min",
+        EXTREME,
+        run!([V::List(list)] => extreme(list, "min", Ordering::Greater)?),
+    ),
+    traversal(
+        "max",
+        EXTREME,
+        run!([V::List(list)] => extreme(list, "max", Ordering::Less)?),
+    ),
+    traversal(
+        "sum",
+        &[(&[List(&Int)], Int)],
+        run!([V::List(list)] => sum(list, V::Int(0))?),
+    ),
+    traversal(
+        "sum",
+        &[(&[List(&Uint)], Uint)],
+        run!([V::List(list)] => sum(list, V::Uint(0))?),
+    ),
+    traversal(
+        "sum",
+        &[(&[List(&Double)], Double)],
+        run!([V::List(list)] => sum(list, V::Double(0.0))?),
+    ),
+    traversal(
+        "sum",
+        &[(&[List(&Duration)], Duration)],
+        run!([V::List(list)] => sum(list, V::Duration(0))?),
+    ),
     traversal(
         "indexOf",
         SEARCH,
@@ -54,7 +83,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     .since(EXTENSION)
     .cost(Cost::WhenResolved(result_size))
     .effort(|arguments| {
-        if let [V::Int(count @ 0..)] = arguments { count.unsigned_abs().saturating_mul(ITEM_BYTES) } else { 0 }
+        if let [V::Int(count @ 0..)] = arguments {
+            count.unsigned_abs().saturating_mul(ITEM_BYTES)
+        } else {
+            0
+        }
     }),
     extension(
         "slice",
@@ -64,10 +97,18 @@ pub(super) const FUNCTIONS: &[Function] = &[
             [V::List(list), V::Int(start), V::Int(end)] => slice(list, *start, *end)?,
         },
     ),
-    extension("reverse", REARRANGE, result_size, run!([V::List(list)] => list.iter().rev().collect::<V<'_>>())),
+    extension(
+        "reverse",
+        REARRANGE,
+        result_size,
+        run!([V::List(list)] => list.iter().rev().collect::<V<'_>>()),
+    ),
     extension(
         "flatten",
-        &[(&[List(&List(&A))], List(&A)), (&[List(&Dyn), Int], List(&Dyn))],
+        &[
+            (&[List(&List(&A))], List(&A)),
+            (&[List(&Dyn), Int], List(&Dyn)),
+        ],
         flattening_cost,
         run! {
             [V::List(list)] => flatten(list, 1)?,
@@ -88,15 +129,28 @@ pub(super) const FUNCTIONS: &[Function] = &[
         |arguments, _| sorting_cost(&arguments[0]),
         run!([V::List(list)] => distinct(list)),
     )
+    .reading_items()
     .effort(|arguments| whole_weight(arguments).saturating_mul(item_count(&arguments[0]))),
 ];
 
 const fn traversal(name: &'static str, signatures: &'static [Signature], run: Run) -> Function {
-    method(name, signatures, run).cost(Cost::Library(traversal_cost)).effort(whole_weight)
+    method(name, signatures, run)
+        .cost(Cost::Library(traversal_cost))
+        .reading_items()
+        .effort(whole_weight)
 }
 
-const fn extension(name: &'static str, signatures: &'static [Signature], cost: super::CostOf, run: Run) -> Function {
-    method(name, signatures, run).since(EXTENSION).cost(Cost::WhenResolved(cost)).effort(|all| 4 * whole_weight(all))
+const fn extension(
+    name: &'static str,
+    signatures: &'static [Signature],
+    cost: super::CostOf,
+    run: Run,
+) -> Function {
+    method(name, signatures, run)
+        .since(EXTENSION)
+        .cost(Cost::WhenResolved(cost))
+        .reading_items()
+        .effort(|all| 4 * whole_weight(all))
 }
 
 pub(super) fn traversal_cost(arguments: &[Value<'_>], outcome: &Outcome<'_>) -> u64 {
@@ -109,7 +163,10 @@ pub(super) fn traversal_cost(arguments: &[Value<'_>], outcome: &Outcome<'_>) -> 
         }
     }
     // What was too large to run is too large to measure.
-    arguments.first().filter(|_| !matches!(outcome, Err(Error::Undecided(_)))).map_or(0, cost)
+    arguments
+        .first()
+        .filter(|_| !matches!(outcome, Err(Error::Unknown(_))))
+        .map_or(0, cost)
 }
 
 const ALLOCATION_COST: u64 = 11;
@@ -119,18 +176,31 @@ fn result_size(_: &[Value<'_>], outcome: &Outcome<'_>) -> u64 {
 }
 
 fn flattening_cost(arguments: &[Value<'_>], _: &Outcome<'_>) -> u64 {
-    let depth = if let [_, V::Int(depth)] = arguments { depth.unsigned_abs() } else { 1 };
-    size_of(arguments, 0).saturating_mul(depth).saturating_add(ALLOCATION_COST)
+    let depth = if let [_, V::Int(depth)] = arguments {
+        depth.unsigned_abs()
+    } else {
+        1
+    };
+    size_of(arguments, 0)
+        .saturating_mul(depth)
+        .saturating_add(ALLOCATION_COST)
 }
 
 pub(in crate::cel) fn sorting_cost(keys: &Value<'_>) -> u64 {
-    let of_text = matches!(keys, V::List(list) if matches!(list.get(0), Some(V::String(_) | V::Bytes(_))));
+    let of_text =
+        matches!(keys, V::List(list) if matches!(list.get(0), Some(V::String(_) | V::Bytes(_))));
     ALLOCATION_COST + (item_count(keys).pow(2) as f64 * if of_text { 2.1 } else { 2.0 }) as u64
 }
 
 /// Each item must have an order, yet a pair that cannot be compared passes, as on the server.
 fn ordered<'a>(list: &value::List<'a>) -> impl Iterator<Item = Outcome<'a>> {
-    list.iter().map(|item| if item.is_ordered() { Ok(item) } else { Err(Error::no_such_overload()) })
+    list.iter().map(|item| {
+        if item.is_ordered() {
+            Ok(item)
+        } else {
+            Err(Error::no_such_overload())
+        }
+    })
 }
 
 fn is_sorted(list: &value::List<'_>) -> Result<bool, Error> {
@@ -147,20 +217,34 @@ fn is_sorted(list: &value::List<'_>) -> Result<bool, Error> {
 
 fn extreme<'a>(list: &value::List<'a>, name: &str, replaced_when: Ordering) -> Outcome<'a> {
     let mut items = ordered(list);
-    let first = items.next().ok_or_else(|| Error::failed(format!("{name} called on empty list")))??;
+    let first = items
+        .next()
+        .ok_or_else(|| Error::bad_argument(format!("{name} called on empty list")))??;
     items.try_fold(first, |best, item| {
-        item.map(|item| if best.compare(&item) == Ok(replaced_when) { item } else { best })
+        item.map(|item| {
+            if best.compare(&item) == Ok(replaced_when) {
+                item
+            } else {
+                best
+            }
+        })
     })
 }
 
 fn sum<'a>(list: &value::List<'a>, zero: Value<'a>) -> Outcome<'a> {
-    list.iter().try_fold(zero, |sum, item| operators::add(&sum, &item))
+    list.iter()
+        .try_fold(zero, |sum, item| operators::add(&sum, &item))
 }
 
 fn slice<'a>(list: &value::List<'a>, start: i64, end: i64) -> Outcome<'a> {
     match (usize::try_from(start), usize::try_from(end)) {
-        (Ok(from), Ok(to)) if from <= to && to <= list.len() => Ok(list.iter().take(to).skip(from).collect()),
-        _ => Err(Error::failed(format!("cannot slice({start}, {end}), list is length {}", list.len()))),
+        (Ok(from), Ok(to)) if from <= to && to <= list.len() => {
+            Ok(list.iter().take(to).skip(from).collect())
+        }
+        _ => Err(Error::bad_argument(format!(
+            "cannot slice({start}, {end}), list is length {}",
+            list.len()
+        ))),
     }
 }
 
@@ -174,7 +258,7 @@ fn flatten<'a>(list: &value::List<'a>, depth: i64) -> Outcome<'a> {
         }
     }
     if depth < 0 {
-        return Err(Error::failed("level must be non-negative"));
+        return Err(Error::bad_argument("level must be non-negative"));
     }
     let mut flat = Vec::new();
     gather(list, depth, &mut flat);
@@ -192,11 +276,18 @@ fn distinct<'a>(list: &value::List<'a>) -> Value<'a> {
 }
 
 pub(in crate::cel) fn sort_by_keys<'a>(list: &Value<'a>, keys: &Value<'a>) -> Outcome<'a> {
-    let (V::List(list), V::List(keys)) = (list, keys) else { return Err(Error::no_such_overload()) };
+    let (V::List(list), V::List(keys)) = (list, keys) else {
+        return Err(Error::no_such_overload());
+    };
     let mut pairs: Vec<_> = keys.iter().zip(list.iter()).collect();
     let first_type = pairs.first().map(|(key, _)| key.type_name());
-    if pairs.iter().any(|(key, _)| Some(key.type_name()) != first_type || key.compare(key).is_err()) {
-        return Err(Error::failed("list elements must be comparable and have the same type"));
+    if pairs
+        .iter()
+        .any(|(key, _)| Some(key.type_name()) != first_type || key.compare(key).is_err())
+    {
+        return Err(Error::bad_argument(
+            "list elements must be comparable and have the same type",
+        ));
     }
     pairs.sort_by(|(a, _), (b, _)| a.compare(b).unwrap_or(Ordering::Equal));
     Ok(pairs.into_iter().map(|(_, item)| item).collect())

@@ -30,8 +30,9 @@ pub(super) mod url;
 use std::ops::Range;
 
 use super::CompileError;
+use super::error::Error;
 use super::types::Type;
-use super::value::{Error, Outcome, Value};
+use super::value::{Outcome, Value};
 
 const LIBRARIES: &[&[Function]] = &[
     operators::FUNCTIONS,
@@ -68,6 +69,8 @@ pub(super) struct Function {
     pub(super) cost: Cost,
     /// Spent before it runs: see [`super::Effort`].
     pub(super) effort: fn(&[Value<'_>]) -> u64,
+    /// Whether it looks inside these arguments, so that an unknown in one makes its result unknown.
+    pub(super) reads_items: fn(&[Value<'_>]) -> bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -89,11 +92,15 @@ const fn function(name: &'static str, signatures: &'static [Signature], run: Run
         run,
         cost: Cost::Unit,
         effort: text_bytes,
+        reads_items: |_| false,
     }
 }
 
 const fn method(name: &'static str, signatures: &'static [Signature], run: Run) -> Function {
-    Function { is_method: true, ..function(name, signatures, run) }
+    Function {
+        is_method: true,
+        ..function(name, signatures, run)
+    }
 }
 
 impl Function {
@@ -111,6 +118,13 @@ impl Function {
 
     const fn cost(self, cost: Cost) -> Self {
         Self { cost, ..self }
+    }
+
+    const fn reading_items(self) -> Self {
+        Self {
+            reads_items: |_| true,
+            ..self
+        }
     }
 
     const fn effort(self, effort: fn(&[Value<'_>]) -> u64) -> Self {
@@ -164,7 +178,9 @@ impl Shape {
     /// As cel-go dispatches: a list goes by its first item.
     fn admits(self, value: &Value<'_>) -> bool {
         match (self, value) {
-            (Self::List(item), Value::List(list)) => list.get(0).is_none_or(|first| item.admits(&first)),
+            (Self::List(item), Value::List(list)) => {
+                list.get(0).is_none_or(|first| item.admits(&first))
+            }
             (Self::Named(name), _) => value.type_name() == name,
             (Self::A | Self::B | Self::Dyn, _)
             | (_, Value::Unseen(..))
@@ -192,14 +208,23 @@ pub(super) fn named(name: &str) -> impl Iterator<Item = &'static Function> {
 }
 
 pub(super) fn names(kubernetes_minor: u32) -> Vec<&'static str> {
-    all().filter(|function| function.is_in(kubernetes_minor)).map(|function| function.name).collect()
+    all()
+        .filter(|function| function.is_in(kubernetes_minor))
+        .map(|function| function.name)
+        .collect()
 }
 
 /// The candidate that takes these values.
-pub(super) fn choose(candidates: &[&'static Function], arguments: &[Value<'_>]) -> Result<&'static Function, Error> {
+pub(super) fn choose(
+    candidates: &[&'static Function],
+    arguments: &[Value<'_>],
+) -> Result<&'static Function, Error> {
     let fits = |(parameters, _): &Signature| {
         parameters.len() == arguments.len()
-            && parameters.iter().zip(arguments).all(|(shape, value)| shape.admits(value))
+            && parameters
+                .iter()
+                .zip(arguments)
+                .all(|(shape, value)| shape.admits(value))
     };
     match candidates {
         [only] => Ok(only),
@@ -212,8 +237,11 @@ pub(super) fn choose(candidates: &[&'static Function], arguments: &[Value<'_>]) 
 }
 
 pub(super) fn too_new(span: Range<usize>, what: &str, since: u32) -> CompileError {
-    CompileError::new(span, format!("{what} is accepted from Kubernetes 1.{since}"))
-        .help("do without it, or give the cluster's version with `--kube-version`")
+    CompileError::new(
+        span,
+        format!("{what} is accepted from Kubernetes 1.{since}"),
+    )
+    .help("do without it, or give the cluster's version with `--kube-version`")
 }
 
 /// The size of an argument as the cost model sees it.
@@ -257,7 +285,11 @@ fn whole_weight(arguments: &[Value<'_>]) -> u64 {
 const ITEM_BYTES: u64 = std::mem::size_of::<Value<'_>>() as u64;
 
 fn item_count(value: &Value<'_>) -> u64 {
-    if let Value::List(list) = value { list.len() as u64 } else { 0 }
+    if let Value::List(list) = value {
+        list.len() as u64
+    } else {
+        0
+    }
 }
 
 fn int(size: usize) -> i64 {

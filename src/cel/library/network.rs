@@ -4,9 +4,13 @@ use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::Shape::{Bool, Int, Named, Text};
-use super::{Cost, Function, Run, Signature, function, method, scan, scan_first, scan_first_twice, size_of, time};
+use super::{
+    Cost, Function, Run, Signature, function, method, scan, scan_first, scan_first_twice, size_of,
+    time,
+};
 use crate::cel::display::go_quote;
-use crate::cel::value::{Error, Value, Value as V};
+use crate::cel::error::Error;
+use crate::cel::value::{Value, Value as V};
 
 pub(in crate::cel) const IP_TYPE: &str = "net.IP";
 pub(in crate::cel) const CIDR_TYPE: &str = "net.CIDR";
@@ -16,12 +20,32 @@ const CIDR: super::Shape = Named(CIDR_TYPE);
 const TEST_TEXT: &[Signature] = &[(&[Text], Bool)];
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    parser("ip", &[(&[Text], IP)], run!([V::String(text)] => V::Ip(parse_ip(text)?))),
-    parser("isIP", TEST_TEXT, run!([V::String(text)] => parse_ip(text).is_ok())),
-    parser("ip.isCanonical", TEST_TEXT, run!([V::String(text)] => parse_ip(text)?.to_string() == **text))
-        .cost(Cost::Library(scan_first_twice)),
-    parser("cidr", &[(&[Text], CIDR)], run!([V::String(text)] => V::Cidr(Cidr::parse(text)?))),
-    parser("isCIDR", TEST_TEXT, run!([V::String(text)] => Cidr::parse(text).is_ok())),
+    parser(
+        "ip",
+        &[(&[Text], IP)],
+        run!([V::String(text)] => V::Ip(parse_ip(text)?)),
+    ),
+    parser(
+        "isIP",
+        TEST_TEXT,
+        run!([V::String(text)] => parse_ip(text).is_ok()),
+    ),
+    parser(
+        "ip.isCanonical",
+        TEST_TEXT,
+        run!([V::String(text)] => parse_ip(text)?.to_string() == **text),
+    )
+    .cost(Cost::Library(scan_first_twice)),
+    parser(
+        "cidr",
+        &[(&[Text], CIDR)],
+        run!([V::String(text)] => V::Cidr(Cidr::parse(text)?)),
+    ),
+    parser(
+        "isCIDR",
+        TEST_TEXT,
+        run!([V::String(text)] => Cidr::parse(text).is_ok()),
+    ),
     function(
         "string",
         &[(&[IP], Text), (&[CIDR], Text)],
@@ -31,11 +55,24 @@ pub(super) const FUNCTIONS: &[Function] = &[
         },
     )
     .since(SINCE),
-    method("family", &[(&[IP], Int)], run!([V::Ip(address)] => V::Int(if address.is_ipv4() { 4 } else { 6 })))
-        .since(SINCE),
-    test("isUnspecified", run!([V::Ip(address)] => address.is_unspecified())),
-    test("isLoopback", run!([V::Ip(address)] => address.is_loopback())),
-    test("isLinkLocalUnicast", run!([V::Ip(address)] => is_link_local(*address))),
+    method(
+        "family",
+        &[(&[IP], Int)],
+        run!([V::Ip(address)] => V::Int(if address.is_ipv4() { 4 } else { 6 })),
+    )
+    .since(SINCE),
+    test(
+        "isUnspecified",
+        run!([V::Ip(address)] => address.is_unspecified()),
+    ),
+    test(
+        "isLoopback",
+        run!([V::Ip(address)] => address.is_loopback()),
+    ),
+    test(
+        "isLinkLocalUnicast",
+        run!([V::Ip(address)] => is_link_local(*address)),
+    ),
     test(
         "isLinkLocalMulticast",
         run! {
@@ -70,13 +107,30 @@ pub(super) const FUNCTIONS: &[Function] = &[
     })
     .since(SINCE)
     .before(33),
-    method("ip", &[(&[CIDR], IP)], run!([V::Cidr(cidr)] => V::Ip(cidr.address))).since(SINCE),
-    method("prefixLength", &[(&[CIDR], Int)], run!([V::Cidr(cidr)] => i64::from(cidr.length))).since(SINCE),
-    method("masked", &[(&[CIDR], CIDR)], run!([V::Cidr(cidr)] => V::Cidr(cidr.masked()))).since(SINCE),
+    method(
+        "ip",
+        &[(&[CIDR], IP)],
+        run!([V::Cidr(cidr)] => V::Ip(cidr.address)),
+    )
+    .since(SINCE),
+    method(
+        "prefixLength",
+        &[(&[CIDR], Int)],
+        run!([V::Cidr(cidr)] => i64::from(cidr.length)),
+    )
+    .since(SINCE),
+    method(
+        "masked",
+        &[(&[CIDR], CIDR)],
+        run!([V::Cidr(cidr)] => V::Cidr(cidr.masked())),
+    )
+    .since(SINCE),
 ];
 
 const fn parser(name: &'static str, signatures: &'static [Signature], run: Run) -> Function {
-    function(name, signatures, run).since(SINCE).cost(Cost::Library(scan_first))
+    function(name, signatures, run)
+        .since(SINCE)
+        .cost(Cost::Library(scan_first))
 }
 
 const fn test(name: &'static str, run: Run) -> Function {
@@ -84,27 +138,43 @@ const fn test(name: &'static str, run: Run) -> Function {
 }
 
 const fn contains_cidr(run: Run) -> Function {
-    method("containsCIDR", &[(&[CIDR, Text], Bool), (&[CIDR, CIDR], Bool)], run)
-        .cost(Cost::Library(|arguments, _| containment_cost(arguments) + scan(prefix_bytes(arguments)) + 1))
+    method(
+        "containsCIDR",
+        &[(&[CIDR, Text], Bool), (&[CIDR, CIDR], Bool)],
+        run,
+    )
+    .cost(Cost::Library(|arguments, _| {
+        containment_cost(arguments) + scan(prefix_bytes(arguments)) + 1
+    }))
 }
 
 fn prefix_bytes(arguments: &[Value<'_>]) -> u64 {
-    if let [V::Cidr(cidr), ..] = arguments { cidr.length.div_ceil(8).into() } else { 1 }
+    if let [V::Cidr(cidr), ..] = arguments {
+        cidr.length.div_ceil(8).into()
+    } else {
+        1
+    }
 }
 
 fn containment_cost(arguments: &[Value<'_>]) -> u64 {
-    scan(2 * prefix_bytes(arguments)) + if let [_, V::String(_)] = arguments { scan(size_of(arguments, 1)) } else { 0 }
+    scan(2 * prefix_bytes(arguments))
+        + if let [_, V::String(_)] = arguments {
+            scan(size_of(arguments, 1))
+        } else {
+            0
+        }
 }
 
 fn parse_ip(text: &str) -> Result<IpAddr, Error> {
     match text.parse() {
-        Ok(IpAddr::V6(address)) if address.to_ipv4_mapped().is_some() => {
-            Err(Error::failed(format!("IPv4-mapped IPv6 address {} is not allowed", go_quote(text))))
-        }
+        Ok(IpAddr::V6(address)) if address.to_ipv4_mapped().is_some() => Err(Error::bad_argument(
+            format!("IPv4-mapped IPv6 address {} is not allowed", go_quote(text)),
+        )),
         Ok(address) => Ok(address),
-        Err(_) => {
-            Err(Error::failed(format!("IP Address {} parse error during conversion from string", go_quote(text))))
-        }
+        Err(_) => Err(Error::bad_argument(format!(
+            "IP Address {} parse error during conversion from string",
+            go_quote(text)
+        ))),
     }
 }
 
@@ -126,19 +196,26 @@ impl Cidr {
         let parsed = text.rsplit_once('/').and_then(|(address, length)| {
             let address = parse_ip(address).ok()?;
             let is_plain = time::digits(length) && (length == "0" || !length.starts_with('0'));
-            let length =
-                length.parse().ok().filter(|length| is_plain && *length <= if address.is_ipv4() { 32 } else { 128 })?;
+            let length = length
+                .parse()
+                .ok()
+                .filter(|length| is_plain && *length <= if address.is_ipv4() { 32 } else { 128 })?;
             Some(Self { address, length })
         });
         parsed.ok_or_else(|| {
-            Error::failed(format!("network address parse error during conversion from string: {}", go_quote(text)))
+            Error::bad_argument(format!(
+                "network address parse error during conversion from string: {}",
+                go_quote(text)
+            ))
         })
     }
 
     fn masked(self) -> Self {
         let mask = !u128::MAX.checked_shr(self.length.into()).unwrap_or(0);
         let address = match self.address {
-            IpAddr::V4(address) => Ipv4Addr::from_bits(address.to_bits() & (mask >> 96) as u32).into(),
+            IpAddr::V4(address) => {
+                Ipv4Addr::from_bits(address.to_bits() & (mask >> 96) as u32).into()
+            }
             IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() & mask).into(),
         };
         Self { address, ..self }

@@ -1,11 +1,15 @@
 //! Arithmetic, comparison, membership and `size`.
 
-use super::Shape::{A, B, Bool, Bytes, Double, Duration, Int, List, Map, Optional, Text, Timestamp, Uint};
-use super::{
-    Cost, Function, ITEM_BYTES, Signature, byte_length, function, int, item_count, method, scan, size_of, text_bytes,
+use super::Shape::{
+    A, B, Bool, Bytes, Double, Duration, Int, List, Map, Optional, Text, Timestamp, Uint,
 };
+use super::{
+    Cost, Function, ITEM_BYTES, Signature, byte_length, function, int, item_count, method, scan,
+    size_of, text_bytes,
+};
+use crate::cel::error::Error;
 use crate::cel::eval::weight;
-use crate::cel::value::{Error, Outcome, Value, Value as V};
+use crate::cel::value::{Outcome, Value, Value as V};
 
 pub(in crate::cel) const INDEX: &[Signature] = &[
     (&[List(&A), Int], A),
@@ -59,12 +63,25 @@ const SUBTRACT: &[Signature] = &[
     (&[Uint, Uint], Uint),
 ];
 
-const MULTIPLY: &[Signature] = &[(&[Double, Double], Double), (&[Int, Int], Int), (&[Uint, Uint], Uint)];
+const MULTIPLY: &[Signature] = &[
+    (&[Double, Double], Double),
+    (&[Int, Int], Int),
+    (&[Uint, Uint], Uint),
+];
 const EQUALITY: &[Signature] = &[(&[A, A], Bool)];
-const SIZE: &[Signature] = &[(&[Bytes], Int), (&[List(&A)], Int), (&[Map(&A, &B)], Int), (&[Text], Int)];
+const SIZE: &[Signature] = &[
+    (&[Bytes], Int),
+    (&[List(&A)], Int),
+    (&[Map(&A, &B)], Int),
+    (&[Text], Int),
+];
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    comparison("==", EQUALITY, run!([a, b] => a.equals(b).ok_or_else(Error::no_such_overload)?)),
+    comparison(
+        "==",
+        EQUALITY,
+        run!([a, b] => a.equals(b).ok_or_else(Error::no_such_overload)?),
+    ),
     comparison("!=", EQUALITY, run!([a, b] => a.equals(b) != Some(true))),
     comparison("<", ORDER, run!([a, b] => a.compare(b)?.is_lt())),
     comparison("<=", ORDER, run!([a, b] => a.compare(b)?.is_le())),
@@ -79,14 +96,23 @@ pub(super) const FUNCTIONS: &[Function] = &[
             [key, V::Map(map)] => map.get(key).is_some(),
         },
     )
-    .cost(Cost::WhenResolved(|arguments, _| if let [_, V::List(list)] = arguments { list.len() as u64 } else { 1 }))
+    .cost(Cost::WhenResolved(|arguments, _| {
+        if let [_, V::List(list)] = arguments {
+            list.len() as u64
+        } else {
+            1
+        }
+    }))
+    .reading_items()
     .effort(|arguments| weight(&arguments[0]).saturating_mul(item_count(&arguments[1]))),
     function("+", ADD, run!([a, b] => add(a, b)?))
         .cost(Cost::WhenResolved(|arguments, _| match arguments {
             [V::String(_) | V::Bytes(_), _] => scan(size_of(arguments, 0) + size_of(arguments, 1)),
             _ => 1,
         }))
-        .effort(|arguments| 2 * text_bytes(arguments) + ITEM_BYTES * arguments.iter().map(item_count).sum::<u64>()),
+        .effort(|arguments| {
+            2 * text_bytes(arguments) + ITEM_BYTES * arguments.iter().map(item_count).sum::<u64>()
+        }),
     function("-", SUBTRACT, run!([a, b] => subtract(a, b)?)),
     function(
         "-",
@@ -127,14 +153,36 @@ pub(super) const FUNCTIONS: &[Function] = &[
     method("size", SIZE, size).effort(|arguments| text_bytes(arguments) / 16),
 ];
 
-const fn comparison(symbol: &'static str, signatures: &'static [Signature], run: super::Run) -> Function {
-    function(symbol, signatures, run).cost(Cost::WhenResolved(|arguments, _| scan(smaller_size(arguments)))).effort(
-        |arguments| match arguments {
-            [a @ V::List(_), b @ V::List(_)] | [a @ V::Map(_), b @ V::Map(_)] if a.size() == b.size() => weight(a),
-            [a @ V::Optional(Some(_)), V::Optional(Some(_))] => weight(a),
-            _ => arguments.iter().map(byte_length).min().unwrap_or(0) / 8,
-        },
-    )
+const fn comparison(
+    symbol: &'static str,
+    signatures: &'static [Signature],
+    run: super::Run,
+) -> Function {
+    let compared = function(symbol, signatures, run)
+        .cost(Cost::WhenResolved(|arguments, _| {
+            scan(smaller_size(arguments))
+        }))
+        .effort(comparison_effort);
+    Function {
+        reads_items: have_one_outline,
+        ..compared
+    }
+}
+
+/// Otherwise they differ whatever they hold.
+fn have_one_outline(sides: &[Value<'_>]) -> bool {
+    match sides {
+        [a @ V::List(_), b @ V::List(_)] | [a @ V::Map(_), b @ V::Map(_)] => a.size() == b.size(),
+        [V::Optional(Some(_)), V::Optional(Some(_))] => true,
+        _ => false,
+    }
+}
+
+fn comparison_effort(sides: &[Value<'_>]) -> u64 {
+    if have_one_outline(sides) {
+        return weight(&sides[0]);
+    }
+    sides.iter().map(byte_length).min().unwrap_or(0) / 8
 }
 
 /// Without counting the characters of a long string that is compared with a short one.
@@ -146,19 +194,29 @@ fn smaller_size(arguments: &[Value<'_>]) -> u64 {
 }
 
 fn size<'a>(arguments: &[Value<'a>]) -> Outcome<'a> {
-    arguments.first().and_then(Value::size).map(|size| int(size).into()).ok_or_else(Error::no_such_overload)
+    arguments
+        .first()
+        .and_then(Value::size)
+        .map(|size| int(size).into())
+        .ok_or_else(Error::no_such_overload)
 }
 
 pub(super) fn signed(result: Option<i64>) -> Result<i64, Error> {
-    result.ok_or_else(|| Error::failed("integer overflow"))
+    result.ok_or_else(|| Error::bad_argument("integer overflow"))
 }
 
 pub(super) fn unsigned(result: Option<u64>) -> Outcome<'static> {
-    result.map(V::Uint).ok_or_else(|| Error::failed("unsigned integer overflow"))
+    result
+        .map(V::Uint)
+        .ok_or_else(|| Error::bad_argument("unsigned integer overflow"))
 }
 
 fn nonzero<N: Default + PartialEq>(divisor: N, operation: &str) -> Result<N, Error> {
-    if divisor == N::default() { Err(Error::failed(format!("{operation} by zero"))) } else { Ok(divisor) }
+    if divisor == N::default() {
+        Err(Error::bad_argument(format!("{operation} by zero")))
+    } else {
+        Ok(divisor)
+    }
 }
 
 pub(super) fn add<'a>(left: &Value<'a>, right: &Value<'a>) -> Outcome<'a> {
@@ -170,7 +228,9 @@ pub(super) fn add<'a>(left: &Value<'a>, right: &Value<'a>) -> Outcome<'a> {
         (V::Bytes(a), V::Bytes(b)) => V::Bytes([&**a, &**b].concat().into()),
         (V::List(a), V::List(b)) => a.iter().chain(b.iter()).collect(),
         (V::Duration(a), V::Duration(b)) => V::Duration(signed(a.checked_add(*b))?),
-        (V::Duration(by), V::Timestamp(at)) | (V::Timestamp(at), V::Duration(by)) => at.shifted((*by).into())?,
+        (V::Duration(by), V::Timestamp(at)) | (V::Timestamp(at), V::Duration(by)) => {
+            at.shifted((*by).into())?
+        }
         _ => return Err(Error::no_such_overload()),
     })
 }
@@ -182,7 +242,9 @@ fn subtract<'a>(left: &Value<'a>, right: &Value<'a>) -> Outcome<'a> {
         (V::Double(a), V::Double(b)) => V::Double(a - b),
         (V::Duration(a), V::Duration(b)) => V::Duration(signed(a.checked_sub(*b))?),
         (V::Timestamp(at), V::Duration(by)) => at.shifted(-i128::from(*by))?,
-        (V::Timestamp(a), V::Timestamp(b)) => V::Duration(signed((a.nanoseconds() - b.nanoseconds()).try_into().ok())?),
+        (V::Timestamp(a), V::Timestamp(b)) => {
+            V::Duration(signed((a.nanoseconds() - b.nanoseconds()).try_into().ok())?)
+        }
         _ => return Err(Error::no_such_overload()),
     })
 }

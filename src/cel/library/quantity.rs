@@ -7,40 +7,72 @@ use num_bigint::{BigInt, Sign};
 
 use super::Shape::{Bool, Double, Int, Named, Text};
 use super::{Cost, Function, Signature, function, method, scan_first};
-use crate::cel::value::{Error, Outcome, Value, Value as V};
+use crate::cel::error::Error;
+use crate::cel::value::{Outcome, Value, Value as V};
 
 pub(in crate::cel) const TYPE: &str = "kubernetes.Quantity";
 const QUANTITY: super::Shape = Named(TYPE);
 const COMPARE: &[Signature] = &[(&[QUANTITY, QUANTITY], Bool)];
-const COMBINE: &[Signature] = &[(&[QUANTITY, QUANTITY], QUANTITY), (&[QUANTITY, Int], QUANTITY)];
+const COMBINE: &[Signature] = &[
+    (&[QUANTITY, QUANTITY], QUANTITY),
+    (&[QUANTITY, Int], QUANTITY),
+];
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("quantity", &[(&[Text], QUANTITY)], run!([V::String(text)] => V::Quantity(Quantity::parse(text)?.into())))
-        .cost(Cost::Library(scan_first)),
+    function(
+        "quantity",
+        &[(&[Text], QUANTITY)],
+        run!([V::String(text)] => V::Quantity(Quantity::parse(text)?.into())),
+    )
+    .cost(Cost::Library(scan_first)),
     function(
         "isQuantity",
         &[(&[Text], Bool)],
         run! {
             [V::String(text)] => match Quantity::parse(text) {
-                Err(undecided @ Error::Undecided(_)) => return Err(undecided),
+                Err(unknown @ Error::Unknown(_)) => return Err(unknown),
                 parsed => parsed.is_ok(),
             },
         },
     )
     .cost(Cost::Library(scan_first)),
-    function("sign", &[(&[QUANTITY], Int)], run!([V::Quantity(a)] => a.units.cmp(&BigInt::ZERO) as i64)),
-    method("isGreaterThan", COMPARE, run!([V::Quantity(a), V::Quantity(b)] => a.compare(b).is_gt())),
-    method("isLessThan", COMPARE, run!([V::Quantity(a), V::Quantity(b)] => a.compare(b).is_lt())),
-    method("compareTo", &[(&[QUANTITY, QUANTITY], Int)], run!([V::Quantity(a), V::Quantity(b)] => a.compare(b) as i64)),
-    method("isInteger", &[(&[QUANTITY], Bool)], run!([V::Quantity(a)] => a.as_integer().is_some())),
+    function(
+        "sign",
+        &[(&[QUANTITY], Int)],
+        run!([V::Quantity(a)] => a.units.cmp(&BigInt::ZERO) as i64),
+    ),
+    method(
+        "isGreaterThan",
+        COMPARE,
+        run!([V::Quantity(a), V::Quantity(b)] => a.compare(b).is_gt()),
+    ),
+    method(
+        "isLessThan",
+        COMPARE,
+        run!([V::Quantity(a), V::Quantity(b)] => a.compare(b).is_lt()),
+    ),
+    method(
+        "compareTo",
+        &[(&[QUANTITY, QUANTITY], Int)],
+        run!([V::Quantity(a), V::Quantity(b)] => a.compare(b) as i64),
+    ),
+    method(
+        "isInteger",
+        &[(&[QUANTITY], Bool)],
+        run!([V::Quantity(a)] => a.as_integer().is_some()),
+    ),
     method(
         "asInteger",
         &[(&[QUANTITY], Int)],
         run! {
-            [V::Quantity(a)] => a.as_integer().ok_or_else(|| Error::failed("cannot convert value to integer"))?,
+            [V::Quantity(a)] => a.as_integer().ok_or_else(|| Error::bad_argument("cannot convert value to integer"))?,
         },
     ),
-    method("asApproximateFloat", &[(&[QUANTITY], Double)], run!([V::Quantity(a)] => V::Double(a.as_float()))),
+    method(
+        "asApproximateFloat",
+        &[(&[QUANTITY], Double)],
+        run!([V::Quantity(a)] => V::Double(a.as_float())),
+    ),
     method("add", COMBINE, run!([V::Quantity(a), b] => a.plus(b, 1)?)),
     method("sub", COMBINE, run!([V::Quantity(a), b] => a.plus(b, -1)?)),
 ];
@@ -78,17 +110,30 @@ fn ten_to(power: i32) -> BigInt {
 impl Quantity {
     pub(crate) fn parse(text: &str) -> Result<Self, Error> {
         let malformed = || {
-            Error::failed("quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'")
+            Error::bad_argument(
+                "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'",
+            )
         };
-        let digits_of = |text: &str| text.find(|character: char| !character.is_ascii_digit()).unwrap_or(text.len());
+        let digits_of = |text: &str| {
+            text.find(|character: char| !character.is_ascii_digit())
+                .unwrap_or(text.len())
+        };
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let (whole, rest) = unsigned.split_at(digits_of(unsigned));
-        let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), |rest| rest.split_at(digits_of(rest)));
-        let (notation, exponent) = read_suffix(suffix).filter(|_| !text.is_empty()).ok_or_else(malformed)?;
+        let (fraction, suffix) = rest
+            .strip_prefix('.')
+            .map_or(("", rest), |rest| rest.split_at(digits_of(rest)));
+        let (notation, exponent) = read_suffix(suffix)
+            .filter(|_| !text.is_empty())
+            .ok_or_else(malformed)?;
         if text.len() > MAX_DIGITS || exponent.unsigned_abs() as usize > MAX_DIGITS {
-            return Err(Error::Undecided(format!("a quantity of more than {MAX_DIGITS} digits is not supported")));
+            return Err(Error::unsupported(format!(
+                "a quantity of more than {MAX_DIGITS} digits is not supported"
+            )));
         }
-        let significant = Some(whole.trim_start_matches('0')).filter(|whole| !whole.is_empty()).unwrap_or("0");
+        let significant = Some(whole.trim_start_matches('0'))
+            .filter(|whole| !whole.is_empty())
+            .unwrap_or("0");
         let digits = [significant, fraction].concat();
         let mut units: BigInt = digits.parse().map_err(|_| malformed())?;
         let mut scale = -(fraction.len() as i32);
@@ -106,7 +151,14 @@ impl Quantity {
             return Err(malformed());
         }
         let written = (is_compact && is_canonical).then(|| text.to_owned());
-        let mut quantity = Self { units, scale, notation, is_compact, is_computed: false, written };
+        let mut quantity = Self {
+            units,
+            scale,
+            notation,
+            is_compact,
+            is_computed: false,
+            written,
+        };
         if !is_compact {
             quantity.settle();
         }
@@ -162,7 +214,11 @@ impl Quantity {
     /// Both numbers of units at the finer scale, and that scale.
     fn aligned(&self, other: &Self) -> (BigInt, BigInt, i32) {
         let scale = self.scale.min(other.scale);
-        (&self.units * ten_to(self.scale - scale), &other.units * ten_to(other.scale - scale), scale)
+        (
+            &self.units * ten_to(self.scale - scale),
+            &other.units * ten_to(other.scale - scale),
+            scale,
+        )
     }
 
     pub(crate) fn compare(&self, other: &Self) -> Ordering {
@@ -171,14 +227,19 @@ impl Quantity {
     }
 
     fn as_integer(&self) -> Option<i64> {
-        (self.is_compact && self.scale >= 0).then(|| i64::try_from(&self.units * ten_to(self.scale)).ok())?
+        (self.is_compact && self.scale >= 0)
+            .then(|| i64::try_from(&self.units * ten_to(self.scale)).ok())?
     }
 
     fn as_float(&self) -> f64 {
         // Go's `math.Pow10` multiplies or divides two table entries.
         let power = |exponent: i32| format!("1e{exponent}").parse().unwrap_or(f64::NAN);
         let (coarse, fine) = (self.scale / 32 * 32, (self.scale % 32).abs());
-        let factor = if self.scale >= 0 { power(coarse) * power(fine) } else { power(coarse) / power(fine) };
+        let factor = if self.scale >= 0 {
+            power(coarse) * power(fine)
+        } else {
+            power(coarse) / power(fine)
+        };
         self.units.to_string().parse().unwrap_or(f64::NAN) * factor
     }
 
@@ -190,25 +251,50 @@ impl Quantity {
         };
         let both_compact = self.is_compact && other.is_compact;
         let (own, others, scale) = match self.aligned(&other) {
-            _ if both_compact && other.units == BigInt::ZERO => (self.units.clone(), BigInt::ZERO, self.scale),
-            _ if both_compact && self.units == BigInt::ZERO => (BigInt::ZERO, other.units, other.scale),
+            _ if both_compact && other.units == BigInt::ZERO => {
+                (self.units.clone(), BigInt::ZERO, self.scale)
+            }
+            _ if both_compact && self.units == BigInt::ZERO => {
+                (BigInt::ZERO, other.units, other.scale)
+            }
             aligned => aligned,
         };
         let units = &own + &others * sign;
-        let is_compact = both_compact && [&own, &others, &units].iter().all(|units| i64::try_from(*units).is_ok());
+        let is_compact = both_compact
+            && [&own, &others, &units]
+                .iter()
+                .all(|units| i64::try_from(*units).is_ok());
         Ok(V::Quantity(
-            Self { units, scale, notation: self.notation, is_compact, is_computed: true, written: None }.into(),
+            Self {
+                units,
+                scale,
+                notation: self.notation,
+                is_compact,
+                is_computed: true,
+                written: None,
+            }
+            .into(),
         ))
     }
 }
 
 /// The notation, and the power of ten or of two.
 fn read_suffix(suffix: &str) -> Option<(Notation, i32)> {
-    let index_in = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix).map(|index| index as i32);
+    let index_in = |suffixes: &[&str]| {
+        suffixes
+            .iter()
+            .position(|known| *known == suffix)
+            .map(|index| index as i32)
+    };
     index_in(&DECIMAL_SUFFIXES)
         .map(|index| (Notation::Decimal, NANO + 3 * index))
         .or_else(|| Some((Notation::Binary, 10 * index_in(&BINARY_SUFFIXES)?)))
-        .or_else(|| Some((Notation::Exponent, suffix.strip_prefix(['e', 'E'])?.parse::<i64>().ok()? as i32)))
+        .or_else(|| {
+            Some((
+                Notation::Exponent,
+                suffix.strip_prefix(['e', 'E'])?.parse::<i64>().ok()? as i32,
+            ))
+        })
 }
 
 /// The canonical form, in which the server stores it.
@@ -224,15 +310,26 @@ impl fmt::Display for Quantity {
         while &units % 10 == BigInt::ZERO {
             (units, scale) = (units / 10, scale + 1);
         }
-        let whole = (self.notation == Notation::Binary && scale >= 0).then(|| &units * ten_to(scale));
+        let whole =
+            (self.notation == Notation::Binary && scale >= 0).then(|| &units * ten_to(scale));
         if let Some(whole) = whole.filter(|whole| whole.bits() > 10) {
-            let steps = (whole.trailing_zeros().unwrap_or(0) as usize / 10).min(BINARY_SUFFIXES.len() - 1);
+            let steps =
+                (whole.trailing_zeros().unwrap_or(0) as usize / 10).min(BINARY_SUFFIXES.len() - 1);
             return write!(f, "{}{}", whole >> (10 * steps), BINARY_SUFFIXES[steps]);
         }
-        let (units, scale) = (units * ten_to(scale.rem_euclid(3)), scale - scale.rem_euclid(3));
+        let (units, scale) = (
+            units * ten_to(scale.rem_euclid(3)),
+            scale - scale.rem_euclid(3),
+        );
         match self.notation {
             Notation::Exponent if scale != 0 => write!(f, "{units}e{scale}"),
-            _ => write!(f, "{units}{}", DECIMAL_SUFFIXES.get(((scale - NANO) / 3) as usize).unwrap_or(&"")),
+            _ => write!(
+                f,
+                "{units}{}",
+                DECIMAL_SUFFIXES
+                    .get(((scale - NANO) / 3) as usize)
+                    .unwrap_or(&"")
+            ),
         }
     }
 }

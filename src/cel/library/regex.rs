@@ -8,9 +8,11 @@ use regex::{Regex, RegexBuilder};
 
 use super::Shape::{Bool, Int, List, Text};
 use super::{Cost, Function, Run, Signature, function, go_regex, method, scan, size_of, strings};
-use crate::cel::value::{Error, Outcome, Value, Value as V};
+use crate::cel::error::Error;
+use crate::cel::value::{Outcome, Value, Value as V};
 
-const MATCHES: Run = run!([V::String(text), V::String(pattern)] => compiled(pattern)?.regex.is_match(text));
+const MATCHES: Run =
+    run!([V::String(text), V::String(pattern)] => compiled(pattern)?.regex.is_match(text));
 const TEST: &[Signature] = &[(&[Text, Text], Bool)];
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -40,7 +42,9 @@ fn cost(arguments: &[Value<'_>], _: &Outcome<'_>) -> u64 {
 /// At worst every state is live at every byte. A pattern that is not a literal may have to be compiled too.
 fn effort(arguments: &[Value<'_>]) -> u64 {
     const COMPILING_ONE_STATE: u64 = 500;
-    let [V::String(text), V::String(pattern), ..] = arguments else { return 0 };
+    let [V::String(text), V::String(pattern), ..] = arguments else {
+        return 0;
+    };
     match COMPILED.with_borrow(|cache| cache.get(&**pattern).map(|known| known.states)) {
         Some(states) => states.saturating_mul(text.len() as u64),
         None => go_regex::translate(pattern).map_or(pattern.len() as u64, |translated| {
@@ -69,10 +73,19 @@ fn compiled(pattern: &str) -> Result<Rc<Compiled>, Error> {
         return Ok(known);
     }
     let translated = go_regex::translate(pattern)?;
-    let regex = RegexBuilder::new(&translated.pattern).nest_limit(2 * go_regex::MAX_NESTING).build().map_err(|_| {
-        Error::Undecided(format!("the regular expression {} is too large for this tool", V::from(pattern).brief()))
-    })?;
-    let compiled = Rc::new(Compiled { regex, states: translated.states });
+    let regex = RegexBuilder::new(&translated.pattern)
+        .nest_limit(2 * go_regex::MAX_NESTING)
+        .build()
+        .map_err(|_| {
+            Error::unsupported(format!(
+                "the regular expression {} is too large for this tool",
+                V::from(pattern).brief()
+            ))
+        })?;
+    let compiled = Rc::new(Compiled {
+        regex,
+        states: translated.states,
+    });
     COMPILED.with_borrow_mut(|cache| {
         if cache.len() >= MOST_KEPT {
             cache.clear();
@@ -83,5 +96,10 @@ fn compiled(pattern: &str) -> Result<Rc<Compiled>, Error> {
 }
 
 fn find_all(text: &str, pattern: &str, most: usize) -> Outcome<'static> {
-    Ok(compiled(pattern)?.regex.find_iter(text).take(most).map(|found| V::text(found.as_str())).collect())
+    Ok(compiled(pattern)?
+        .regex
+        .find_iter(text)
+        .take(most)
+        .map(|found| V::text(found.as_str()))
+        .collect())
 }

@@ -5,7 +5,11 @@ use super::{Cost, CostOf, Function, Run, function, item_count, size_of, whole_we
 use crate::cel::value::{self, Value, Value as V};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    relation("sets.contains", |sets, _| 1 + pairs(sets), run!([V::List(a), V::List(b)] => includes(a, b))),
+    relation(
+        "sets.contains",
+        |sets, _| 1 + pairs(sets),
+        run!([V::List(a), V::List(b)] => includes(a, b)),
+    ),
     relation(
         "sets.equivalent",
         |sets, _| 1 + 2 * pairs(sets),
@@ -25,7 +29,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
 const fn relation(name: &'static str, cost: CostOf, run: Run) -> Function {
     function(name, &[(&[List(&A), List(&A)], Bool)], run)
         .cost(Cost::WhenResolved(cost))
-        .effort(|sets| whole_weight(sets).saturating_mul(sets.iter().map(item_count).min().unwrap_or(0)))
+        .reading_items()
+        .effort(|sets| {
+            whole_weight(sets).saturating_mul(sets.iter().map(item_count).min().unwrap_or(0))
+        })
 }
 
 fn pairs(sets: &[Value<'_>]) -> u64 {

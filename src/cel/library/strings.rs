@@ -2,10 +2,12 @@
 
 use super::Shape::{Bool, Dyn, Int, List, Text};
 use super::{
-    Cost, Function, ITEM_BYTES, Run, Signature, byte_length, function, int, interpolation, item_count, lists, method,
-    scan, scan_first, scan_first_twice, size_of, text_bytes, whole_weight,
+    Cost, Function, ITEM_BYTES, Run, Signature, byte_length, function, int, interpolation,
+    item_count, lists, method, scan, scan_first, scan_first_twice, size_of, text_bytes,
+    whole_weight,
 };
-use crate::cel::value::{self, Error, Outcome, Value, Value as V};
+use crate::cel::error::Error;
+use crate::cel::value::{self, Outcome, Value, Value as V};
 
 const TEST: &[Signature] = &[(&[Text, Text], Bool)];
 const CHANGE: &[Signature] = &[(&[Text], Text)];
@@ -101,7 +103,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         },
     )
     .cost(Cost::Library(|_, joined| scan(2 * size_of(joined.as_ref().map_or(&[], std::slice::from_ref), 0))))
-    .effort(|arguments| 8 * whole_weight(arguments) + item_count(&arguments[0]) * text_bytes(arguments)),
+    .reading_items().effort(|arguments| 8 * whole_weight(arguments) + item_count(&arguments[0]) * text_bytes(arguments)),
     method(
         "format",
         &[(&[Text, List(&Dyn)], Text)],
@@ -110,7 +112,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         },
     )
     .cost(Cost::WhenResolved(scan_first))
-    .effort(|arguments| 16 * whole_weight(arguments) + 256 * item_count(&arguments[1])),
+    .reading_items().effort(|arguments| 16 * whole_weight(arguments) + 256 * item_count(&arguments[1])),
     function("strings.quote", CHANGE, run!([V::String(text)] => quote(text))).cost(Cost::WhenResolved(scan_first)),
 ];
 
@@ -124,17 +126,27 @@ pub(super) fn limit(most: i64) -> usize {
 }
 
 fn occurrences(arguments: &[Value<'_>]) -> u64 {
-    if let [V::String(text), V::String(part), ..] = arguments { text.matches(&**part).count() as u64 } else { 0 }
+    if let [V::String(text), V::String(part), ..] = arguments {
+        text.matches(&**part).count() as u64
+    } else {
+        0
+    }
 }
 
 /// The byte at which character number `index` starts; the end counts.
 fn offset(text: &str, index: i64) -> Result<usize, Error> {
-    let mut starts = text.char_indices().map(|(start, _)| start).chain([text.len()]);
-    usize::try_from(index).ok().and_then(|index| starts.nth(index)).ok_or_else(|| out_of_range(index))
+    let mut starts = text
+        .char_indices()
+        .map(|(start, _)| start)
+        .chain([text.len()]);
+    usize::try_from(index)
+        .ok()
+        .and_then(|index| starts.nth(index))
+        .ok_or_else(|| out_of_range(index))
 }
 
 fn out_of_range(index: i64) -> Error {
-    Error::failed(format!("index out of range: {index}"))
+    Error::bad_argument(format!("index out of range: {index}"))
 }
 
 fn position(text: &str, found: Option<usize>) -> i64 {
@@ -142,7 +154,12 @@ fn position(text: &str, found: Option<usize>) -> i64 {
 }
 
 /// Searches from character `from`, as cel-go does: past the end finds nothing, and nothing is found anywhere.
-fn search(text: &str, part: &str, from: i64, find: impl Fn(usize) -> Option<usize>) -> Result<i64, Error> {
+fn search(
+    text: &str,
+    part: &str,
+    from: i64,
+    find: impl Fn(usize) -> Option<usize>,
+) -> Result<i64, Error> {
     match offset(text, from) {
         _ if part.is_empty() => Ok(from),
         Ok(start) if start < text.len() => Ok(position(text, find(start))),
@@ -153,20 +170,30 @@ fn search(text: &str, part: &str, from: i64, find: impl Fn(usize) -> Option<usiz
 
 /// Before 1.32, a search that starts at or past the end fails.
 fn inside(text: &str, part: &str, from: i64) -> Result<i64, Error> {
-    if part.is_empty() || from < int(text.chars().count()) { Ok(from) } else { Err(out_of_range(from)) }
+    if part.is_empty() || from < int(text.chars().count()) {
+        Ok(from)
+    } else {
+        Err(out_of_range(from))
+    }
 }
 
 fn index_of(text: &str, part: &str, from: i64) -> Result<i64, Error> {
-    search(text, part, from, |start| text[start..].find(part).map(|found| start + found))
+    search(text, part, from, |start| {
+        text[start..].find(part).map(|found| start + found)
+    })
 }
 
 fn last_index_of(text: &str, part: &str, from: i64) -> Result<i64, Error> {
-    search(text, part, from, |start| text[..text.floor_char_boundary(start + part.len())].rfind(part))
+    search(text, part, from, |start| {
+        text[..text.floor_char_boundary(start + part.len())].rfind(part)
+    })
 }
 
 fn substring(text: &str, start: i64, end: i64) -> Outcome<'static> {
     if start > end {
-        return Err(Error::failed(format!("invalid substring range. start: {start}, end: {end}")));
+        return Err(Error::bad_argument(format!(
+            "invalid substring range. start: {start}, end: {end}"
+        )));
     }
     Ok(V::text(&text[offset(text, start)?..offset(text, end)?]))
 }
@@ -177,7 +204,11 @@ fn split(text: &str, separator: &str, most: usize) -> Value<'static> {
     }
     let characters = text.char_indices().take(most).enumerate();
     let piece = |(count, (start, character)): (usize, (usize, char))| {
-        V::text(if count + 1 == most { &text[start..] } else { &text[start..start + character.len_utf8()] })
+        V::text(if count + 1 == most {
+            &text[start..]
+        } else {
+            &text[start..start + character.len_utf8()]
+        })
     };
     characters.map(piece).collect()
 }
@@ -186,7 +217,9 @@ fn join(parts: &value::List<'_>, separator: &str) -> Result<String, Error> {
     let mut joined = String::new();
     for (position, part) in parts.iter().enumerate() {
         joined.push_str(if position == 0 { "" } else { separator });
-        joined.push_str(part.as_str().ok_or_else(|| Error::failed(format!("join: invalid input: {}", part.brief())))?);
+        joined.push_str(part.as_str().ok_or_else(|| {
+            Error::bad_argument(format!("join: invalid input: {}", part.brief()))
+        })?);
     }
     Ok(joined)
 }

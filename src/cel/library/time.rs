@@ -8,7 +8,8 @@ use jiff::{SignedDuration, tz};
 use super::Shape::{self, Duration, Int, Text};
 use super::conversions::unreadable;
 use super::{Function, Run, Signature, function, method};
-use crate::cel::value::{Error, Outcome, Value, Value as V};
+use crate::cel::error::Error;
+use crate::cel::value::{Outcome, Value, Value as V};
 
 const SECOND: i64 = 1_000_000_000;
 const FIRST_SECOND: i64 = -62_135_596_800;
@@ -18,7 +19,11 @@ const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 pub(super) const FUNCTIONS: &[Function] = &[
     function(
         "timestamp",
-        &[(&[Shape::Timestamp], Shape::Timestamp), (&[Int], Shape::Timestamp), (&[Text], Shape::Timestamp)],
+        &[
+            (&[Shape::Timestamp], Shape::Timestamp),
+            (&[Int], Shape::Timestamp),
+            (&[Text], Shape::Timestamp),
+        ],
         run! {
             [at @ V::Timestamp(_)] => at.clone(),
             [V::Int(seconds)] => Timestamp::at(i128::from(*seconds) * i128::from(SECOND), 0)?,
@@ -28,32 +33,76 @@ pub(super) const FUNCTIONS: &[Function] = &[
     // `duration(int)` is declared and never works.
     function(
         "duration",
-        &[(&[Duration], Duration), (&[Int], Duration), (&[Text], Duration)],
+        &[
+            (&[Duration], Duration),
+            (&[Int], Duration),
+            (&[Text], Duration),
+        ],
         run! {
             [length @ V::Duration(_)] => length.clone(),
             [V::String(text)] => V::Duration(parse_duration(text).ok_or_else(|| unreadable("google.protobuf.Duration"))?),
         },
     ),
-    calendar("getFullYear", |arguments| field(arguments, |at| at.year().into())),
-    calendar("getMonth", |arguments| field(arguments, |at| i64::from(at.month()) - 1)),
-    calendar("getDayOfYear", |arguments| field(arguments, |at| i64::from(at.day_of_year()) - 1)),
-    calendar("getDayOfMonth", |arguments| field(arguments, |at| i64::from(at.day()) - 1)),
-    calendar("getDate", |arguments| field(arguments, |at| at.day().into())),
-    calendar("getDayOfWeek", |arguments| field(arguments, |at| at.weekday().to_sunday_zero_offset().into())),
-    calendar("getHours", |arguments| field(arguments, |at| at.hour().into())),
-    calendar("getMinutes", |arguments| field(arguments, |at| at.minute().into())),
-    calendar("getSeconds", |arguments| field(arguments, |at| at.second().into())),
-    calendar("getMilliseconds", |arguments| field(arguments, |at| at.millisecond().into())),
-    method("getHours", LENGTH, run!([V::Duration(length)] => length / (3600 * SECOND))),
-    method("getMinutes", LENGTH, run!([V::Duration(length)] => length / (60 * SECOND))),
-    method("getSeconds", LENGTH, run!([V::Duration(length)] => length / SECOND)),
-    method("getMilliseconds", LENGTH, run!([V::Duration(length)] => length / 1_000_000)),
+    calendar("getFullYear", |arguments| {
+        field(arguments, |at| at.year().into())
+    }),
+    calendar("getMonth", |arguments| {
+        field(arguments, |at| i64::from(at.month()) - 1)
+    }),
+    calendar("getDayOfYear", |arguments| {
+        field(arguments, |at| i64::from(at.day_of_year()) - 1)
+    }),
+    calendar("getDayOfMonth", |arguments| {
+        field(arguments, |at| i64::from(at.day()) - 1)
+    }),
+    calendar("getDate", |arguments| {
+        field(arguments, |at| at.day().into())
+    }),
+    calendar("getDayOfWeek", |arguments| {
+        field(arguments, |at| at.weekday().to_sunday_zero_offset().into())
+    }),
+    calendar("getHours", |arguments| {
+        field(arguments, |at| at.hour().into())
+    }),
+    calendar("getMinutes", |arguments| {
+        field(arguments, |at| at.minute().into())
+    }),
+    calendar("getSeconds", |arguments| {
+        field(arguments, |at| at.second().into())
+    }),
+    calendar("getMilliseconds", |arguments| {
+        field(arguments, |at| at.millisecond().into())
+    }),
+    method(
+        "getHours",
+        LENGTH,
+        run!([V::Duration(length)] => length / (3600 * SECOND)),
+    ),
+    method(
+        "getMinutes",
+        LENGTH,
+        run!([V::Duration(length)] => length / (60 * SECOND)),
+    ),
+    method(
+        "getSeconds",
+        LENGTH,
+        run!([V::Duration(length)] => length / SECOND),
+    ),
+    method(
+        "getMilliseconds",
+        LENGTH,
+        run!([V::Duration(length)] => length / 1_000_000),
+    ),
 ];
 
 const LENGTH: &[Signature] = &[(&[Duration], Int)];
 
 const fn calendar(name: &'static str, run: Run) -> Function {
-    method(name, &[(&[Shape::Timestamp], Int), (&[Shape::Timestamp, Text], Int)], run)
+    method(
+        name,
+        &[(&[Shape::Timestamp], Int), (&[Shape::Timestamp, Text], Int)],
+        run,
+    )
 }
 
 /// An instant in the years 1 to 9999. It keeps the offset it was written with, which `string()` shows.
@@ -68,8 +117,12 @@ impl Timestamp {
     fn at(nanoseconds: i128, offset_seconds: i32) -> Outcome<'static> {
         let seconds = i64::try_from(nanoseconds.div_euclid(SECOND.into())).ok();
         let seconds = seconds.filter(|seconds| (FIRST_SECOND..=LAST_SECOND).contains(seconds));
-        let seconds = seconds.ok_or_else(|| Error::failed("timestamp overflow"))?;
-        Ok(V::Timestamp(Self { seconds, subsecond: nanoseconds.rem_euclid(SECOND.into()) as i32, offset_seconds }))
+        let seconds = seconds.ok_or_else(|| Error::bad_argument("timestamp overflow"))?;
+        Ok(V::Timestamp(Self {
+            seconds,
+            subsecond: nanoseconds.rem_euclid(SECOND.into()) as i32,
+            offset_seconds,
+        }))
     }
 
     pub(in crate::cel) fn nanoseconds(self) -> i128 {
@@ -93,46 +146,75 @@ impl Timestamp {
         let (day, rest) = text.split_once('T')?;
         let (clock, zone) = rest.split_at(rest.find(['Z', '+', '-'])?);
         let (clock, fraction) = clock.split_once(['.', ',']).unwrap_or((clock, "0"));
-        let [hour, minute, second] = numbers(clock, ':', [2, 2, 2]).or_else(|| numbers(clock, ':', [1, 2, 2]))?;
+        let [hour, minute, second] =
+            numbers(clock, ':', [2, 2, 2]).or_else(|| numbers(clock, ':', [1, 2, 2]))?;
         let subsecond = digits(fraction).then(|| format!("{fraction:0<9}")[..9].parse().ok())??;
-        let local = parse_date(day)?
-            .to_datetime(jiff::civil::Time::new(hour as i8, minute as i8, second as i8, subsecond).ok()?);
+        let local = parse_date(day)?.to_datetime(
+            jiff::civil::Time::new(hour as i8, minute as i8, second as i8, subsecond).ok()?,
+        );
         let offset = match zone.split_at(1) {
             ("Z", "") => 0,
             ("Z", _) => return None,
             (sign, offset) => {
-                let [hours, minutes] = numbers(offset, ':', [2, 2]).filter(|[h, m]| *h <= 24 && *m <= 60)?;
-                (i32::from(hours) * 3600 + i32::from(minutes) * 60) * if sign == "-" { -1 } else { 1 }
+                let [hours, minutes] =
+                    numbers(offset, ':', [2, 2]).filter(|[h, m]| *h <= 24 && *m <= 60)?;
+                (i32::from(hours) * 3600 + i32::from(minutes) * 60)
+                    * if sign == "-" { -1 } else { 1 }
             }
         };
-        Some(Self::at(local.duration_since(EPOCH).as_nanos() - i128::from(offset) * i128::from(SECOND), offset))
+        Some(Self::at(
+            local.duration_since(EPOCH).as_nanos() - i128::from(offset) * i128::from(SECOND),
+            offset,
+        ))
     }
 
     fn civil(self, offset_seconds: i64) -> Result<DateTime, Error> {
         let since_epoch = SignedDuration::new(self.seconds + offset_seconds, self.subsecond);
-        EPOCH.checked_add(since_epoch).map_err(|_| Error::Undecided("a year beyond 9999 is not supported".to_owned()))
+        EPOCH
+            .checked_add(since_epoch)
+            .map_err(|_| Error::unsupported("a year beyond 9999 is not supported".to_owned()))
     }
 
     fn offset_in(self, zone: &str) -> Result<i64, Error> {
-        let unknown = || Error::failed(format!("unknown time zone {zone}"));
+        let unknown = || Error::bad_argument(format!("unknown time zone {zone}"));
         if let Some((hours, minutes)) = zone.split_once(':') {
             let number = |text: &str| text.parse::<i32>().map(i64::from).map_err(|_| unknown());
-            return Ok(number(hours)? * 3600 + number(minutes)? * if zone.starts_with('-') { -60 } else { 60 });
+            return Ok(number(hours)? * 3600
+                + number(minutes)? * if zone.starts_with('-') { -60 } else { 60 });
         }
         if matches!(zone, "" | "UTC" | "Local") {
             return Ok(0);
         }
         // Go looks the name up as a file, so its case matters.
-        let found = tz::db().get(zone).ok().filter(|found| found.iana_name() == Some(zone)).ok_or_else(unknown)?;
-        Ok(found.to_offset(jiff::Timestamp::from_second(self.seconds).unwrap_or(jiff::Timestamp::MAX)).seconds().into())
+        let found = tz::db()
+            .get(zone)
+            .ok()
+            .filter(|found| found.iana_name() == Some(zone))
+            .ok_or_else(unknown)?;
+        Ok(found
+            .to_offset(jiff::Timestamp::from_second(self.seconds).unwrap_or(jiff::Timestamp::MAX))
+            .seconds()
+            .into())
     }
 }
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.civil(self.offset_seconds.into()).unwrap_or(DateTime::MAX))?;
-        let (sign, minutes) = (if self.offset_seconds < 0 { '-' } else { '+' }, self.offset_seconds.abs() / 60);
-        if minutes == 0 { f.write_str("Z") } else { write!(f, "{sign}{:02}:{:02}", minutes / 60, minutes % 60) }
+        write!(
+            f,
+            "{}",
+            self.civil(self.offset_seconds.into())
+                .unwrap_or(DateTime::MAX)
+        )?;
+        let (sign, minutes) = (
+            if self.offset_seconds < 0 { '-' } else { '+' },
+            self.offset_seconds.abs() / 60,
+        );
+        if minutes == 0 {
+            f.write_str("Z")
+        } else {
+            write!(f, "{sign}{:02}:{:02}", minutes / 60, minutes % 60)
+        }
     }
 }
 
@@ -150,11 +232,19 @@ pub(super) fn digits(text: &str) -> bool {
 }
 
 /// Numbers of exactly these widths, between separators.
-pub(super) fn numbers<const N: usize>(text: &str, separator: char, widths: [usize; N]) -> Option<[i16; N]> {
+pub(super) fn numbers<const N: usize>(
+    text: &str,
+    separator: char,
+    widths: [usize; N],
+) -> Option<[i16; N]> {
     let mut parts = text.split(separator);
     let mut found = [0; N];
     for (number, width) in found.iter_mut().zip(widths) {
-        *number = parts.next().filter(|part| part.len() == width && digits(part))?.parse().ok()?;
+        *number = parts
+            .next()
+            .filter(|part| part.len() == width && digits(part))?
+            .parse()
+            .ok()?;
     }
     parts.next().is_none().then_some(found)
 }
@@ -194,12 +284,19 @@ fn parse_duration(text: &str) -> Option<i64> {
             return None;
         }
         let fraction = &fraction[..fraction.len().min(18)];
-        let part = fraction.parse::<u64>().unwrap_or(0) as f64 * (unit as f64 / 10_f64.powi(fraction.len() as i32));
-        let whole = if whole.is_empty() { 0 } else { whole.parse::<u64>().ok()? };
+        let part = fraction.parse::<u64>().unwrap_or(0) as f64
+            * (unit as f64 / 10_f64.powi(fraction.len() as i32));
+        let whole = if whole.is_empty() {
+            0
+        } else {
+            whole.parse::<u64>().ok()?
+        };
         total = total.checked_add(i128::from(whole) * i128::from(unit) + part as i128)?;
         rest = after;
         if rest.is_empty() {
-            return (if text.starts_with('-') { -total } else { total }).try_into().ok();
+            return (if text.starts_with('-') { -total } else { total })
+                .try_into()
+                .ok();
         }
     }
 }

@@ -28,15 +28,23 @@ fn find(name: &str, argument_count: usize) -> Option<(Macro, usize, u32)> {
 }
 
 impl Parser<'_> {
-    pub(super) fn function(name: &str, name_span: Range<usize>, mut arguments: Vec<Expr>) -> Parsed<Kind> {
+    pub(super) fn function(
+        name: &str,
+        name_span: Range<usize>,
+        mut arguments: Vec<Expr>,
+    ) -> Parsed<Kind> {
         let is_has = name == "has" && arguments.len() == 1;
         match arguments.pop_if(|_| is_has) {
             None => Ok(Call::kind(name, name_span, false, arguments)),
-            Some(Expr { kind: Kind::Select(operand, field, Lookup::Required | Lookup::Presence), .. }) => {
-                Ok(Kind::Select(operand, field, Lookup::Presence))
-            }
-            Some(other) => Err(CompileError::new(other.span, "`has()` takes a field, as in `has(object.spec)`")
-                .help("test for a key with `'key' in map`")),
+            Some(Expr {
+                kind: Kind::Select(operand, field, Lookup::Required | Lookup::Presence),
+                ..
+            }) => Ok(Kind::Select(operand, field, Lookup::Presence)),
+            Some(other) => Err(CompileError::new(
+                other.span,
+                "`has()` takes a field, as in `has(object.spec)`",
+            )
+            .help("test for a key with `'key' in map`")),
         }
     }
 
@@ -57,17 +65,30 @@ impl Parser<'_> {
         let mut variables = Vec::new();
         for argument in arguments.drain(..variable_count) {
             match argument.kind {
-                Kind::Name(name) if !variables.contains(&name) && name != "__result__" => variables.push(name),
+                Kind::Name(name) if !variables.contains(&name) && name != "__result__" => {
+                    variables.push(name)
+                }
                 _ => {
-                    return Err(CompileError::new(argument.span, format!("`{name}` needs a new, simple name here"))
-                        .help("write it as in `list.all(item, item > 0)`"));
+                    return Err(CompileError::new(
+                        argument.span,
+                        format!("`{name}` needs a new, simple name here"),
+                    )
+                    .help("write it as in `list.all(item, item > 0)`"));
                 }
             }
         }
         if name == "filter" {
             arguments.push(self.node(span.start, Kind::Name(variables.concat()))?);
         }
-        let body = arguments.pop().ok_or_else(|| CompileError::new(span, format!("`{name}` needs a body")))?;
-        Ok(Kind::Loop(Box::new(Loop { kind, range, variables, filter: arguments.pop(), body })))
+        let body = arguments
+            .pop()
+            .ok_or_else(|| CompileError::new(span, format!("`{name}` needs a body")))?;
+        Ok(Kind::Loop(Box::new(Loop {
+            kind,
+            range,
+            variables,
+            filter: arguments.pop(),
+            body,
+        })))
     }
 }

@@ -39,7 +39,9 @@ const RESERVED: &[&str] = &[
 
 pub(crate) fn is_identifier(text: &str) -> bool {
     text.starts_with(|first: char| !first.is_ascii_digit())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
         && !RESERVED.contains(&text)
 }
 
@@ -158,14 +160,20 @@ impl Kind {
 
 impl Expr {
     pub(super) fn constant(&self) -> Option<&Value<'static>> {
-        if let Kind::Constant(value) = &self.kind { Some(value) } else { None }
+        if let Kind::Constant(value) = &self.kind {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     /// `a.b.c` as text, when the expression is only that.
     pub(super) fn dotted_name(&self) -> Option<String> {
         match &self.kind {
             Kind::Name(name) => Some(name.clone()),
-            Kind::Select(operand, field, Lookup::Required) => Some(format!("{}.{field}", operand.dotted_name()?)),
+            Kind::Select(operand, field, Lookup::Required) => {
+                Some(format!("{}.{field}", operand.dotted_name()?))
+            }
             _ => None,
         }
     }

@@ -15,10 +15,18 @@ pub(super) type Parsed<T = Expr> = Result<T, CompileError>;
 /// The tree, and how many node ids it uses.
 pub(in crate::cel) fn parse(source: &str, kubernetes_minor: u32) -> Parsed<(Expr, usize)> {
     if source.len() > MAX_CHARACTERS && source.chars().count() > MAX_CHARACTERS {
-        let message = format!("the expression is longer than the server's limit of {MAX_CHARACTERS} characters");
+        let message = format!(
+            "the expression is longer than the server's limit of {MAX_CHARACTERS} characters"
+        );
         return Err(CompileError::new(0..0, message).help("split it into variables"));
     }
-    let mut parser = Parser { tokens: tokens(source)?, at: 0, node_count: 0, nesting: [0; 3], kubernetes_minor };
+    let mut parser = Parser {
+        tokens: tokens(source)?,
+        at: 0,
+        node_count: 0,
+        nesting: [0; 3],
+        kubernetes_minor,
+    };
     let root = parser.expression()?;
     match parser.peek() {
         Token::End => Ok((root, parser.node_count)),
@@ -62,15 +70,28 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, symbol: &str) -> Parsed<()> {
-        if self.eat(symbol) { Ok(()) } else { Err(self.unexpected(&format!("`{symbol}`"))) }
+        if self.eat(symbol) {
+            Ok(())
+        } else {
+            Err(self.unexpected(&format!("`{symbol}`")))
+        }
     }
 
     fn unexpected(&self, wanted: &str) -> CompileError {
         let (found, help) = match self.peek() {
-            Token::End => ("the end".to_owned(), "finish the expression, and close every bracket"),
-            Token::Word(word @ ("and" | "or" | "not")) => (format!("`{word}`"), "the operators are `&&`, `||` and `!`"),
-            Token::Word(text) | Token::Symbol(text) => (format!("`{text}`"), "check the operators and brackets here"),
-            Token::Integer(_) | Token::Literal(_) => ("a value".to_owned(), "check the operators and quotes here"),
+            Token::End => (
+                "the end".to_owned(),
+                "finish the expression, and close every bracket",
+            ),
+            Token::Word(word @ ("and" | "or" | "not")) => {
+                (format!("`{word}`"), "the operators are `&&`, `||` and `!`")
+            }
+            Token::Word(text) | Token::Symbol(text) => {
+                (format!("`{text}`"), "check the operators and brackets here")
+            }
+            Token::Integer(_) | Token::Literal(_) => {
+                ("a value".to_owned(), "check the operators and quotes here")
+            }
         };
         CompileError::new(self.here(), format!("expected {wanted}, found {found}")).help(help)
     }
@@ -78,20 +99,39 @@ impl<'a> Parser<'a> {
     /// A node that runs from `start` to the last token taken.
     pub(super) fn node(&mut self, start: usize, kind: Kind) -> Parsed {
         let counts = match &kind {
-            Kind::Call(call) => call.is_method || call.arguments.len() == 2 && is_operator(&call.name),
-            other => matches!(other, Kind::Select(..) | Kind::Index(..) | Kind::Conditional(_) | Kind::Loop(_)),
+            Kind::Call(call) => {
+                call.is_method || call.arguments.len() == 2 && is_operator(&call.name)
+            }
+            other => matches!(
+                other,
+                Kind::Select(..) | Kind::Index(..) | Kind::Conditional(_) | Kind::Loop(_)
+            ),
         };
-        let depth = kind.children().iter().map(|child| child.depth).max().unwrap_or(0) + usize::from(counts);
+        let depth = kind
+            .children()
+            .iter()
+            .map(|child| child.depth)
+            .max()
+            .unwrap_or(0)
+            + usize::from(counts);
         if depth > MAX_DEPTH {
             return Err(self.too_deep());
         }
         self.node_count += 1;
-        Ok(Expr { id: self.node_count - 1, span: start..self.tokens[self.at - 1].1.end, kind, depth })
+        Ok(Expr {
+            id: self.node_count - 1,
+            span: start..self.tokens[self.at - 1].1.end,
+            kind,
+            depth,
+        })
     }
 
     fn too_deep(&self) -> CompileError {
-        CompileError::new(self.here(), format!("the expression nests deeper than the server's limit of {MAX_DEPTH}"))
-            .help("split it into variables")
+        CompileError::new(
+            self.here(),
+            format!("the expression nests deeper than the server's limit of {MAX_DEPTH}"),
+        )
+        .help("split it into variables")
     }
 
     fn nested(&mut self, rule: Rule, parse: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
@@ -114,15 +154,25 @@ impl<'a> Parser<'a> {
             let if_true = parser.or()?;
             parser.expect(":")?;
             let if_false = parser.expression()?;
-            parser.node(start, Kind::Conditional(Box::new([condition, if_true, if_false])))
+            parser.node(
+                start,
+                Kind::Conditional(Box::new([condition, if_true, if_false])),
+            )
         })
     }
 
     fn or(&mut self) -> Parsed {
-        self.chain("||", Kind::Or, |parser| parser.chain("&&", Kind::And, Self::relation))
+        self.chain("||", Kind::Or, |parser| {
+            parser.chain("&&", Kind::And, Self::relation)
+        })
     }
 
-    fn chain(&mut self, symbol: &str, make: fn(Vec<Expr>) -> Kind, operand: fn(&mut Self) -> Parsed) -> Parsed {
+    fn chain(
+        &mut self,
+        symbol: &str,
+        make: fn(Vec<Expr>) -> Kind,
+        operand: fn(&mut Self) -> Parsed,
+    ) -> Parsed {
         let start = self.here().start;
         let first = operand(self)?;
         if !self.sees(symbol) {
@@ -137,12 +187,18 @@ impl<'a> Parser<'a> {
 
     fn relation(&mut self) -> Parsed {
         self.nested(Rule::Relation, |parser| {
-            parser.binary(&["==", "!=", "<", "<=", ">", ">=", "in"], Rule::Relation, Self::sum)
+            parser.binary(
+                &["==", "!=", "<", "<=", ">", ">=", "in"],
+                Rule::Relation,
+                Self::sum,
+            )
         })
     }
 
     fn sum(&mut self) -> Parsed {
-        self.nested(Rule::Arithmetic, |parser| parser.binary(&["+", "-"], Rule::Arithmetic, Self::product))
+        self.nested(Rule::Arithmetic, |parser| {
+            parser.binary(&["+", "-"], Rule::Arithmetic, Self::product)
+        })
     }
 
     fn product(&mut self) -> Parsed {
@@ -156,7 +212,10 @@ impl<'a> Parser<'a> {
             let name_span = self.here();
             self.at += 1;
             let right = self.nested(rule, operand)?;
-            left = self.node(start, Call::kind(symbol, name_span, false, vec![left, right]))?;
+            left = self.node(
+                start,
+                Call::kind(symbol, name_span, false, vec![left, right]),
+            )?;
         }
         Ok(left)
     }
@@ -176,7 +235,11 @@ impl<'a> Parser<'a> {
     }
 
     fn sees_negative_number(&self) -> bool {
-        self.sees("-") && matches!(self.tokens[self.at + 1].0, Token::Integer(_) | Token::Literal(Value::Double(_)))
+        self.sees("-")
+            && matches!(
+                self.tokens[self.at + 1].0,
+                Token::Integer(_) | Token::Literal(Value::Double(_))
+            )
     }
 
     fn member(&mut self) -> Parsed {
@@ -198,7 +261,11 @@ impl<'a> Parser<'a> {
                 self.expect("]")?;
                 Kind::Index(Box::new([operand, index]), lookup)
             } else if self.sees("{") && operand.dotted_name().is_some() {
-                return Err(CompileError::new(operand.span, "a message cannot be constructed here").help("use a map"));
+                return Err(CompileError::new(
+                    operand.span,
+                    "a message cannot be constructed here",
+                )
+                .help("use a map"));
             } else {
                 return Ok(operand);
             };
@@ -207,11 +274,17 @@ impl<'a> Parser<'a> {
     }
 
     fn lookup(&mut self) -> Lookup {
-        if self.eat("?") { Lookup::Optional } else { Lookup::Required }
+        if self.eat("?") {
+            Lookup::Optional
+        } else {
+            Lookup::Required
+        }
     }
 
     fn word(&mut self, wanted: &str) -> Parsed<(&'a str, Range<usize>)> {
-        let (Token::Word(word), span) = self.tokens[self.at].clone() else { return Err(self.unexpected(wanted)) };
+        let (Token::Word(word), span) = self.tokens[self.at].clone() else {
+            return Err(self.unexpected(wanted));
+        };
         self.at += 1;
         Ok((word, span))
     }
@@ -227,14 +300,23 @@ impl<'a> Parser<'a> {
             self.expect(")")?;
             return Ok(inner);
         } else if self.eat("[") {
-            Kind::List(
-                self.separated("]", |parser| Ok(Item { optional: parser.eat("?"), value: parser.expression()? }))?,
-            )
+            Kind::List(self.separated("]", |parser| {
+                Ok(Item {
+                    optional: parser.eat("?"),
+                    value: parser.expression()?,
+                })
+            })?)
         } else if self.eat("{") {
             Kind::Map(self.separated("}", |parser| {
                 let (optional, key) = (parser.eat("?"), parser.expression()?);
                 parser.expect(":")?;
-                Ok((key, Item { optional, value: parser.expression()? }))
+                Ok((
+                    key,
+                    Item {
+                        optional,
+                        value: parser.expression()?,
+                    },
+                ))
             })?)
         } else {
             self.name_or_call()?
@@ -248,7 +330,9 @@ impl<'a> Parser<'a> {
             Token::Literal(value) => value.clone(),
             Token::Integer(magnitude) => {
                 let value = i64::try_from(i128::from(*magnitude) * if negative { -1 } else { 1 });
-                Value::Int(value.map_err(|_| CompileError::new(start..self.here().end, "invalid int literal"))?)
+                Value::Int(value.map_err(|_| {
+                    CompileError::new(start..self.here().end, "invalid int literal")
+                })?)
             }
             _ => return Ok(None),
         }))
@@ -258,7 +342,10 @@ impl<'a> Parser<'a> {
         self.eat(".");
         let (name, span) = self.word("a value")?;
         if RESERVED.contains(&name) {
-            return Err(CompileError::new(span, format!("`{name}` is a reserved word")).help("use another name"));
+            return Err(
+                CompileError::new(span, format!("`{name}` is a reserved word"))
+                    .help("use another name"),
+            );
         }
         if !self.eat("(") {
             return Ok(Kind::Name(name.to_owned()));
@@ -269,7 +356,11 @@ impl<'a> Parser<'a> {
 
     fn arguments(&mut self) -> Parsed<Vec<Expr>> {
         let mut arguments = Vec::new();
-        while if arguments.is_empty() { !self.sees(")") } else { self.eat(",") } {
+        while if arguments.is_empty() {
+            !self.sees(")")
+        } else {
+            self.eat(",")
+        } {
             arguments.push(self.expression()?);
         }
         self.expect(")").map(|()| arguments)
@@ -295,8 +386,20 @@ fn is_operator(name: &str) -> bool {
 }
 
 impl Call {
-    pub(super) fn kind(name: &str, name_span: Range<usize>, is_method: bool, arguments: Vec<Expr>) -> Kind {
+    pub(super) fn kind(
+        name: &str,
+        name_span: Range<usize>,
+        is_method: bool,
+        arguments: Vec<Expr>,
+    ) -> Kind {
         let name = name.to_owned();
-        Kind::Call(Box::new(Self { name, name_span, is_method, arguments, candidates: Vec::new(), is_resolved: false }))
+        Kind::Call(Box::new(Self {
+            name,
+            name_span,
+            is_method,
+            arguments,
+            candidates: Vec::new(),
+            is_resolved: false,
+        }))
     }
 }

@@ -6,8 +6,17 @@ use crate::report::counted;
 
 pub(crate) fn audit(audit: &Audit) -> String {
     let mut page = Page::default();
-    let counts = audit.rules.iter().map(|(rule, count)| vec![rule.clone(), count.to_string()]);
-    page.table(0, &[vec!["rule".to_owned(), "violations".to_owned()]].into_iter().chain(counts).collect::<Vec<_>>());
+    let counts = audit
+        .rules
+        .iter()
+        .map(|(rule, count)| vec![rule.clone(), count.to_string()]);
+    page.table(
+        0,
+        &[vec!["rule".to_owned(), "violations".to_owned()]]
+            .into_iter()
+            .chain(counts)
+            .collect::<Vec<_>>(),
+    );
     page.line(0, "");
     for violation in &audit.violations {
         let place = &violation.place;
@@ -27,9 +36,21 @@ pub(crate) fn audit(audit: &Audit) -> String {
     let skipped = if audit.skipped == 0 {
         String::new()
     } else {
-        format!("; {} with no kind skipped", counted(audit.skipped, "document"))
+        format!(
+            "; {} with no kind skipped",
+            counted(audit.skipped, "document")
+        )
     };
-    let (violations, objects) = (counted(audit.violations.len(), "violation"), counted(audit.objects, "object"));
-    page.line(0, format!("{violations}; a rule applies to {} of {objects}{skipped}", audit.checked));
+    let (violations, objects) = (
+        counted(audit.violations.len(), "violation"),
+        counted(audit.objects, "object"),
+    );
+    page.line(
+        0,
+        format!(
+            "{violations}; a rule applies to {} of {objects}{skipped}",
+            audit.checked
+        ),
+    );
     page.0
 }

@@ -1,68 +1,106 @@
 //! The verdict on one request, and why.
 
 use super::Page;
-use crate::admission::{Action, Outcome, Policy, Verdict};
 use crate::document::Place;
-use crate::inputs::{Answer, Inputs};
-use crate::kubernetes::Request;
-use crate::policy::Route;
+use crate::enforcement::access::way_taken;
+use crate::enforcement::render;
 use crate::report::NEVER_ASKED;
+use crate::server::admit::{Action, Failure, Outcome, Policy};
+use crate::server::{Answer, Decision, Remark};
 
 /// `answer` is traced.
-pub(crate) fn verdict(request: &Request, answer: &Answer<'_>, place: &Place) -> String {
-    let mut page = Page::default();
-    let word = match answer.outcome().map(Outcome::verdict) {
-        None => "REFUSED BY RBAC",
-        Some(Verdict::Denied) => "DENIED",
-        Some(Verdict::Undecided) => "UNDECIDED",
-        Some(Verdict::Warned) => "WARNED",
-        Some(Verdict::Audited) => "AUDITED",
-        Some(Verdict::Admitted) => "ADMITTED",
-        Some(Verdict::Unmatched) => "UNMATCHED",
+pub(crate) fn verdict(answer: &Answer<'_>, place: &Place) -> String {
+    let word = match answer.decision {
+        Decision::Admitted(Remark::None) => "ADMITTED",
+        Decision::Admitted(Remark::Warned) => "WARNED",
+        Decision::Admitted(Remark::Audited) => "AUDITED",
+        Decision::Unmatched => "UNMATCHED",
+        Decision::Denied(_) => "DENIED",
+        Decision::Invalid(_) => "INVALID",
+        Decision::RefusedByRbac(_) => "REFUSED BY RBAC",
+        Decision::Undecided(_) => "UNDECIDED",
     };
-    page.line(0, format!("{word}  {request}  ({}:{})", place.source().name(), place.line()));
-    reasons(answer).iter().for_each(|reason| page.line(2, reason));
+    let mut page = Page::default();
+    page.line(
+        0,
+        format!(
+            "{word}  {}  ({}:{})",
+            answer.request,
+            place.source().name(),
+            place.line()
+        ),
+    );
+    for reason in reasons(answer) {
+        page.line(2, reason);
+    }
     page.0
 }
 
 pub(super) fn reasons(answer: &Answer<'_>) -> Vec<String> {
-    let outcome = match answer {
-        Answer::RefusedByRbac(message) => return vec![format!("{NEVER_ASKED}:"), message.clone()],
-        Answer::Admission(outcome) => outcome,
-    };
-    if outcome.matched.is_empty() {
-        let ignored = outcome
-            .ignored_errors
-            .iter()
-            .map(|one| format!("`failurePolicy: Ignore` skips {}: {}", one.policy.name, one.message));
-        return ["no policy matches this request, so nothing checks it".to_owned()]
-            .into_iter()
-            .chain(ignored)
-            .collect();
+    let outcome = &answer.outcome;
+    let mut reasons: Vec<_> = outcome.failures.iter().map(failure).collect();
+    match &answer.decision {
+        Decision::RefusedByRbac(message) => {
+            reasons.extend([format!("{NEVER_ASKED}:"), message.clone()])
+        }
+        Decision::Invalid(problems) => reasons.push(problems.to_string()),
+        Decision::Undecided(doubt) => reasons.push(doubt.problem().message),
+        Decision::Unmatched => reasons.extend(why_unmatched(outcome)),
+        Decision::Admitted(_) => reasons.extend(
+            outcome
+                .matched
+                .iter()
+                .filter_map(|policy| why_admitted(outcome, policy)),
+        ),
+        Decision::Denied(_) => {}
     }
-    let failures = outcome.failures.iter().map(|failure| match () {
-        () if failure.takes(Action::Deny) => failure.denial(),
-        () if failure.takes(Action::Warn) => format!("Warning: {}", failure.warning()),
-        () => format!("Only the audit log shows: {}", failure.warning()),
-    });
-    let passed = outcome
-        .matched
-        .iter()
-        .filter(|policy| outcome.failures.iter().all(|failure| failure.policy.name != policy.name));
-    let passed = passed.filter(|_| outcome.verdict() != Verdict::Denied);
-    let admissions =
-        passed.map(|policy| format!("admitted by the policy {}: {}", policy.name, why_admitted(outcome, policy)));
-    let annotations =
-        outcome.annotations.iter().map(|(key, values)| format!("audit annotation {key}: {}", values.join(", ")));
-    failures.chain(admissions).chain(annotations).collect()
+    for (key, values) in &outcome.annotations {
+        reasons.push(format!("audit annotation {key}: {}", values.join(", ")));
+    }
+    reasons
 }
 
-fn why_admitted(outcome: &Outcome<'_>, policy: &Policy) -> &'static str {
-    match Route::taken(outcome, policy).filter(|_| Inputs::is_rendered(policy)) {
-        _ if outcome.ignored_errors.iter().any(|ignored| ignored.policy.name == policy.name) => {
-            "an expression failed to evaluate, and `failurePolicy: Ignore` drops the error"
-        }
-        Some(route) => route.explanation(),
-        None => "every validation passes",
+fn failure(failure: &Failure<'_>) -> String {
+    if failure.takes(Action::Deny) {
+        return failure.denial();
     }
+    let lead = if failure.takes(Action::Warn) {
+        "Warning"
+    } else {
+        "Only the audit log shows"
+    };
+    format!("{lead}: {}", failure.warning())
+}
+
+fn why_unmatched(outcome: &Outcome<'_>) -> Vec<String> {
+    let mut reasons = vec!["no policy matches this request, so nothing checks it".to_owned()];
+    for ignored in &outcome.ignored_errors {
+        reasons.push(format!(
+            "`failurePolicy: Ignore` skips {}: {}",
+            ignored.policy.name, ignored.message
+        ));
+    }
+    reasons
+}
+
+/// `None` for a policy that failed.
+fn why_admitted(outcome: &Outcome<'_>, policy: &Policy) -> Option<String> {
+    if outcome
+        .failures
+        .iter()
+        .any(|failure| failure.policy.name == policy.name)
+    {
+        return None;
+    }
+    let why = if outcome
+        .ignored_errors
+        .iter()
+        .any(|ignored| ignored.policy.name == policy.name)
+    {
+        "an expression failed to evaluate, and `failurePolicy: Ignore` drops the error"
+    } else {
+        let way = way_taken(outcome, policy).filter(|_| render::is_rendered(policy));
+        way.map_or("every validation passes", |way| way.explanation)
+    };
+    Some(format!("admitted by the policy {}: {why}", policy.name))
 }

@@ -17,7 +17,8 @@ struct Page(String);
 
 impl Page {
     fn line(&mut self, indent: usize, text: impl AsRef<str>) {
-        self.0.extend([&" ".repeat(indent), inert(text.as_ref()).trim_end(), "\n"]);
+        self.0
+            .extend([&" ".repeat(indent), inert(text.as_ref()).trim_end(), "\n"]);
     }
 
     /// Columns as wide as their widest cell.
@@ -25,12 +26,22 @@ impl Page {
         let width = |cell: &String| inert(cell).chars().count();
         let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
         let widths: Vec<_> = (0..columns)
-            .map(|column| rows.iter().filter_map(|row| row.get(column)).map(width).max().unwrap_or(0).min(80))
+            .map(|column| {
+                rows.iter()
+                    .filter_map(|row| row.get(column))
+                    .map(width)
+                    .max()
+                    .unwrap_or(0)
+                    .min(80)
+            })
             .collect();
         for row in rows {
             self.line(
                 indent,
-                row.iter().zip(&widths).map(|(cell, width)| format!("{:width$}  ", inert(cell))).collect::<String>(),
+                row.iter()
+                    .zip(&widths)
+                    .map(|(cell, width)| format!("{:width$}  ", inert(cell)))
+                    .collect::<String>(),
             );
         }
     }

@@ -10,9 +10,18 @@ pub(crate) fn report(report: &Report) -> String {
     page.line(0, format!("Checking {}", report.server));
     for check in &report.checks {
         let finding = &check.finding;
-        let word = ["PASS", "WARN", "COULD NOT CHECK", "FAIL"][finding.status as usize];
+        let word = match finding.status {
+            Status::Pass => "PASS",
+            Status::Warn => "WARN",
+            Status::CouldNotCheck => "COULD NOT CHECK",
+            Status::Fail => "FAIL",
+        };
         page.line(0, format!("{word}  {}: {}", check.id, finding.summary));
-        finding.details.iter().take(MOST_DETAILS).for_each(|detail| page.line(6, format!("- {detail}")));
+        finding
+            .details
+            .iter()
+            .take(MOST_DETAILS)
+            .for_each(|detail| page.line(6, format!("- {detail}")));
         if let Some(more @ 1..) = finding.details.len().checked_sub(MOST_DETAILS) {
             page.line(6, format!("and {more} more, which `-o json` lists"));
         }
@@ -25,8 +34,18 @@ pub(crate) fn report(report: &Report) -> String {
             None => {}
         }
     }
-    let [passed, warned, unchecked, failed] = [Status::Pass, Status::Warn, Status::CouldNotCheck, Status::Fail]
-        .map(|status| report.checks.iter().filter(|check| check.finding.status == status).count());
-    page.line(0, format!("{passed} passed, {warned} warned, {unchecked} could not be checked, {failed} failed"));
+    let [passed, warned, unchecked, failed] = [
+        Status::Pass,
+        Status::Warn,
+        Status::CouldNotCheck,
+        Status::Fail,
+    ]
+    .map(|status| report.count(status));
+    page.line(
+        0,
+        format!(
+            "{passed} passed, {warned} warned, {unchecked} could not be checked, {failed} failed"
+        ),
+    );
     page.0
 }

@@ -1,29 +1,44 @@
 //! The results of `test`.
 
 use super::{Page, eval, explain};
-use crate::inputs::Answer;
-use crate::kubernetes::Request;
 use crate::report::counted;
+use crate::server::Answer;
 use crate::suite::{Coverage, SuiteResult};
 
 /// For a case that failed.
-pub(crate) fn explanation(request: &Request, answer: &Answer<'_>) -> String {
+pub(crate) fn explanation(answer: &Answer<'_>) -> String {
     let mut page = Page::default();
-    page.line(2, request.to_string());
-    eval::reasons(answer).iter().for_each(|reason| page.line(2, reason));
-    page.0 + &answer.outcome().map(explain::steps).unwrap_or_default()
+    page.line(2, answer.request.to_string());
+    eval::reasons(answer)
+        .iter()
+        .for_each(|reason| page.line(2, reason));
+    page.0 + &explain::steps(&answer.outcome)
 }
 
 pub(crate) fn results(suites: &[SuiteResult], coverage: Option<&Coverage>) -> String {
     let mut page = Page::default();
     for suite in suites {
         let word = if suite.failed() == 0 { "ok  " } else { "FAIL" };
-        page.line(0, format!("{word}  {}  ({})", suite.name, counted(suite.cases.len(), "case")));
-        for (name, mismatch) in suite.cases.iter().filter_map(|case| Some((&case.name, case.mismatch.as_ref()?))) {
+        page.line(
+            0,
+            format!(
+                "{word}  {}  ({})",
+                suite.name,
+                counted(suite.cases.len(), "case")
+            ),
+        );
+        for (name, mismatch) in suite
+            .cases
+            .iter()
+            .filter_map(|case| Some((&case.name, case.mismatch.as_ref()?)))
+        {
             page.line(2, format!("{name}  ({})", mismatch.place));
             page.line(4, format!("expected: {}", mismatch.expected));
             page.line(4, format!("got:      {}", mismatch.got));
-            mismatch.explanation.lines().for_each(|line| page.line(2, line));
+            mismatch
+                .explanation
+                .lines()
+                .for_each(|line| page.line(2, line));
         }
     }
     if let Some(coverage) = coverage {
@@ -43,11 +58,16 @@ pub(crate) fn results(suites: &[SuiteResult], coverage: Option<&Coverage>) -> St
                 (_, true) => "never true",
                 _ => "never reached",
             };
-            page.line(2, format!("{}  {}  {lack}: {}", gap.place, gap.policy, gap.expression));
+            page.line(
+                2,
+                format!("{}  {}  {lack}: {}", gap.place, gap.policy, gap.expression),
+            );
         }
     }
-    let (cases, failed): (usize, usize) =
-        (suites.iter().map(|suite| suite.cases.len()).sum(), suites.iter().map(SuiteResult::failed).sum());
+    let (cases, failed): (usize, usize) = (
+        suites.iter().map(|suite| suite.cases.len()).sum(),
+        suites.iter().map(SuiteResult::failed).sum(),
+    );
     page.line(0, format!("{} passed, {failed} failed", cases - failed));
     page.0
 }

@@ -1,0 +1,103 @@
+//! The stable name of each kind of problem. Users' scripts match on these: add to them, and rename none.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// `docs/problems.md` says what each one means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Code {
+    AssumedClient,
+    AssumedLabels,
+    AssumedNamespace,
+    AssumedRbac,
+    AssumedScope,
+    AuditLinkage,
+    CannotWrite,
+    DefaultNamespace,
+    DuplicateEvent,
+    DuplicateKey,
+    Encrypted,
+    ForeignFile,
+    GuardrailGap,
+    IgnoredErrors,
+    InternalFault,
+    InvalidClass,
+    InvalidExpression,
+    InvalidKubeconfig,
+    InvalidObject,
+    InvalidPolicy,
+    InvalidRequest,
+    InvalidSet,
+    InvalidSuite,
+    InvalidSyntax,
+    InvalidUsage,
+    InvalidValue,
+    LogOutOfOrder,
+    MisplacedKey,
+    MissingCrds,
+    MissingInput,
+    MissingParam,
+    NamespaceMismatch,
+    NoPolicy,
+    NotALog,
+    NotAnObject,
+    NotBuilt,
+    NotCompared,
+    NothingChecked,
+    NotUtf8,
+    NoValues,
+    OverLimit,
+    ProtectsNothing,
+    SelfCheckFailed,
+    SeveralReleases,
+    SharedNamespace,
+    SkippedInput,
+    SkippedLine,
+    UnboundPolicy,
+    Undecided,
+    UnfollowedValues,
+    UnknownField,
+    UnknownKey,
+    UnknownKind,
+    UnknownResource,
+    UnknownVersion,
+    UnlabelledCrd,
+    UnlikelyReconciler,
+    Unreachable,
+    UnreadableFile,
+    UnresolvedVariable,
+    UnusedInput,
+    UnusualRequester,
+    WouldRemovePolicy,
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::ValueEnum;
+
+    use super::*;
+
+    #[test]
+    fn the_docs_list_every_code_and_no_other() {
+        let page =
+            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/problems.md"))
+                .unwrap();
+        let mut listed: Vec<_> = page
+            .lines()
+            .skip_while(|line| *line != "## The codes")
+            .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
+            .collect();
+        let mut codes: Vec<_> = Code::value_variants().iter().map(Code::to_string).collect();
+        listed.sort_unstable();
+        codes.sort_unstable();
+        assert_eq!(listed, codes);
+    }
+}

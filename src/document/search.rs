@@ -1,0 +1,258 @@
+//! Turns the paths of a command line into files, and remembers what a search of a folder left out.
+
+use std::collections::BTreeSet;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use globset::{GlobBuilder, GlobMatcher};
+use walkdir::{DirEntry, WalkDir};
+
+use super::{Chunk, Code, Document, Input, Problem, Problems, Result};
+
+/// Its clones share one record of what was left out.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Search {
+    excludes: Vec<Exclude>,
+    unwanted: LeftOut,
+}
+
+/// One `--exclude`.
+#[derive(Clone, Debug)]
+pub(crate) struct Exclude {
+    glob: GlobMatcher,
+    matched: LeftOut,
+}
+
+#[derive(Clone, Debug, Default)]
+struct LeftOut(Arc<Mutex<BTreeSet<PathBuf>>>);
+
+impl LeftOut {
+    fn paths(&self) -> MutexGuard<'_, BTreeSet<PathBuf>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `None` when there are none.
+    fn listed(&self) -> Option<String> {
+        const MOST_NAMED: usize = 5;
+        let paths = self.paths();
+        let named: Vec<_> = paths
+            .iter()
+            .take(MOST_NAMED)
+            .map(|path| format!("`{}`", path.display()))
+            .collect();
+        match paths.len() {
+            0 => None,
+            count if count <= MOST_NAMED => Some(named.join(", ")),
+            count => Some(format!(
+                "{} and {} more",
+                named.join(", "),
+                count - MOST_NAMED
+            )),
+        }
+    }
+}
+
+impl FromStr for Exclude {
+    type Err = globset::Error;
+
+    fn from_str(pattern: &str) -> Result<Self, Self::Err> {
+        let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
+        let glob = GlobBuilder::new(pattern)
+            .literal_separator(true)
+            .build()?
+            .compile_matcher();
+        Ok(Self {
+            glob,
+            matched: LeftOut::default(),
+        })
+    }
+}
+
+impl Exclude {
+    /// A pattern may match from any folder of the path on, so a bare name matches at any depth.
+    fn matches(&self, path: &Path) -> bool {
+        let mut rest = path.components();
+        while !self.glob.is_match(rest.as_path()) {
+            if rest.next().is_none() {
+                return false;
+            }
+        }
+        true
+    }
+}
+
+impl Search {
+    pub(crate) fn new(excludes: Vec<Exclude>) -> Self {
+        Self {
+            excludes,
+            unwanted: LeftOut::default(),
+        }
+    }
+
+    /// Each path as itself or, for a folder, the `wanted` files below it in name order. Hidden entries are skipped.
+    pub(crate) fn expand(
+        &self,
+        paths: &[PathBuf],
+        wanted: fn(&Path) -> bool,
+    ) -> Result<Vec<Input>> {
+        let mut inputs = Vec::new();
+        for path in paths {
+            if !path.is_dir() {
+                inputs.push(Input::named(path));
+                continue;
+            }
+            for path in self.files_below(path)? {
+                if wanted(&path) {
+                    inputs.push(Input {
+                        path,
+                        discovered: true,
+                    });
+                } else {
+                    self.unwanted.paths().insert(path);
+                }
+            }
+        }
+        Ok(inputs)
+    }
+
+    fn files_below(&self, folder: &Path) -> Result<Vec<PathBuf>, Problem> {
+        let walk = WalkDir::new(folder)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter();
+        let mut files = Vec::new();
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || self.enters(entry.path())) {
+            match entry {
+                Ok(entry) => files.extend(
+                    entry
+                        .file_type()
+                        .is_file()
+                        .then(|| DirEntry::into_path(entry)),
+                ),
+                Err(error)
+                    if error.depth() > 0 && error.path().is_some_and(|path| !self.enters(path)) => {
+                }
+                // A link to nothing fails when it is read, like any other bad file, and hides nothing else.
+                Err(error)
+                    if error
+                        .io_error()
+                        .is_some_and(|io| io.kind() == ErrorKind::NotFound) =>
+                {
+                    files.extend(error.path().map(Path::to_owned));
+                }
+                Err(error) => {
+                    let problem = Problem::error(
+                        Code::UnreadableFile,
+                        format!("cannot search `{}`: {error}", folder.display()),
+                    );
+                    return Err(problem.help(
+                        "mend the link or folder that it names, or leave it out with `--exclude`",
+                    ));
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    fn enters(&self, path: &Path) -> bool {
+        if path
+            .file_name()
+            .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+        {
+            return false;
+        }
+        let Some(exclude) = self.excludes.iter().find(|exclude| exclude.matches(path)) else {
+            return true;
+        };
+        exclude.matched.paths().insert(path.to_owned());
+        false
+    }
+
+    /// The chunks of every manifest file under `paths`, each file opened when its turn comes.
+    pub(crate) fn chunks(
+        &self,
+        paths: &[PathBuf],
+    ) -> Result<impl Iterator<Item = Result<Chunk>> + Send + use<>> {
+        Ok(self
+            .expand(paths, Input::is_manifest)?
+            .into_iter()
+            .flat_map(|input| input.chunks()))
+    }
+
+    /// Every manifest under `paths`. A bad document does not hide the problems of the others.
+    pub(crate) fn read_all(
+        &self,
+        paths: &[PathBuf],
+        warnings: &mut Problems,
+    ) -> Result<Vec<Document>> {
+        let (mut documents, mut errors) = (Vec::new(), Problems::default());
+        for chunk in self.chunks(paths)? {
+            documents.extend(
+                errors
+                    .keep(chunk.and_then(|chunk| chunk.manifests(warnings)))
+                    .unwrap_or_default(),
+            );
+        }
+        errors.or(documents)
+    }
+
+    /// The first manifest file that exists under any of `paths`.
+    pub(crate) fn first_file<'p>(
+        &self,
+        paths: impl IntoIterator<Item = &'p PathBuf>,
+    ) -> Option<PathBuf> {
+        let inputs = paths
+            .into_iter()
+            .flat_map(|path| self.expand(std::slice::from_ref(path), Input::is_manifest))
+            .flatten();
+        inputs.map(|input| input.path).find(|path| path.is_file())
+    }
+
+    /// What has been left out so far.
+    pub(crate) fn notes(&self) -> Vec<Problem> {
+        let mut messages = Vec::new();
+        for exclude in &self.excludes {
+            let left_out = exclude
+                .matched
+                .listed()
+                .unwrap_or_else(|| "nothing".to_owned());
+            messages.push(format!(
+                "`--exclude {}` leaves out {left_out}",
+                exclude.glob.glob()
+            ));
+        }
+        if let Some(listed) = self.unwanted.listed() {
+            messages.push(format!("not read, for the ending of the name: {listed}"));
+        }
+        messages
+            .into_iter()
+            .map(|message| Problem::note(Code::SkippedInput, message))
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_matches_whole_names_from_any_folder_on() {
+        for (pattern, matches) in [
+            ("chart", true),
+            ("./repo/apps/chart/", true),
+            ("apps/*", true),
+            ("**/ch*", true),
+            ("hart", false),
+            ("repo/*t", false),
+        ] {
+            let exclude: Exclude = pattern.parse().unwrap();
+            assert_eq!(
+                exclude.matches(Path::new("./repo/apps/chart")),
+                matches,
+                "{pattern}"
+            );
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The values that would let an account through the gate.
+
+use serde_json::json;
+
+use super::opening::{Access, Opening};
+use super::way::Setting;
+use crate::document::Json;
+use crate::server::ServiceAccount;
+
+/// A change to one key under `gitopsEnforcement`.
+pub(crate) enum Advice {
+    TurnOn(&'static str),
+    Append(&'static [&'static str], Json),
+}
+
+impl Access {
+    /// By the narrowest way that fits: one that is meant for it and closed, then the release's, then any.
+    pub(in crate::enforcement) fn advice(
+        &self,
+        account: &ServiceAccount,
+        release_namespace: &str,
+    ) -> Option<Advice> {
+        let is_in_release = account.namespace == release_namespace;
+        let switch = self
+            .all()
+            .find_map(|opening| closed_switch(opening, account));
+        let names = self.all().find_map(|opening| match opening.way.setting {
+            Setting::Names(list) if is_in_release => {
+                Some(Advice::Append(list, json!(account.name)))
+            }
+            _ => None,
+        });
+        let accounts = self.all().find_map(|opening| match opening.way.setting {
+            Setting::Accounts(list) => Some(Advice::Append(list, json!(account))),
+            _ => None,
+        });
+        switch.or(names).or(accounts)
+    }
+}
+
+fn closed_switch(opening: &Opening, account: &ServiceAccount) -> Option<Advice> {
+    let Setting::Switch { key, .. } = opening.way.setting else {
+        return None;
+    };
+    (!opening.is_open && opening.is_meant_for(&account.user())).then_some(Advice::TurnOn(key))
+}

@@ -1,0 +1,97 @@
+//! The ways through the gate, as one site's values fill them in.
+
+use std::collections::HashSet;
+
+use super::way::{CONTROLLER_MANAGER, Doing, Guarded, Setting, Settings, Who, Within};
+use super::ways::{Route, THROUGH_THE_GATE, Way};
+use crate::server::{ServiceAccount, User};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Access(Vec<Opening>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Opening {
+    pub(crate) way: &'static Way,
+    pub(crate) who: Who,
+    /// A closed way is not rendered. The matrix still shows those who would have taken it.
+    pub(crate) is_open: bool,
+    usernames: HashSet<String>,
+}
+
+impl Access {
+    pub(in crate::enforcement) fn new(settings: Settings<'_>) -> Self {
+        Self(
+            THROUGH_THE_GATE
+                .iter()
+                .map(|way| Opening::new(way, settings))
+                .collect(),
+        )
+    }
+
+    /// Open or closed.
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Opening> {
+        self.0.iter()
+    }
+
+    pub(crate) fn through(&self, guarded: Guarded) -> impl Iterator<Item = &Opening> {
+        self.all()
+            .filter(move |opening| opening.is_open && opening.way.through.contains(&guarded))
+    }
+
+    /// The accounts that are named for a route. The reconciler's own comes first.
+    pub(crate) fn accounts(&self, route: Route) -> impl Iterator<Item = &ServiceAccount> {
+        self.all()
+            .filter(move |opening| opening.way.route == Some(route))
+            .flat_map(Opening::accounts)
+    }
+}
+
+impl Opening {
+    fn new(way: &'static Way, settings: Settings<'_>) -> Self {
+        let mut who = (way.who)(settings);
+        let mut usernames = HashSet::new();
+        let mut is_open = match way.setting {
+            Setting::Switch { is_on, .. } => is_on(settings.values),
+            _ => true,
+        };
+        if let Who::Accounts(accounts) = &mut who {
+            accounts.retain(|account| usernames.insert(account.username()));
+            is_open &= !accounts.is_empty();
+        }
+        Self {
+            way,
+            who,
+            is_open,
+            usernames,
+        }
+    }
+
+    pub(crate) fn accounts(&self) -> &[ServiceAccount] {
+        if let Who::Accounts(accounts) = &self.who {
+            accounts
+        } else {
+            &[]
+        }
+    }
+
+    /// It asks only who is writing.
+    pub(crate) fn is_unconditional(&self) -> bool {
+        self.way.within == Within::Anywhere && self.way.doing == Doing::Anything
+    }
+
+    /// Whether it is meant for `user`. That chooses probes and advice; only the rendered policy gives verdicts.
+    pub(super) fn is_meant_for(&self, user: &User) -> bool {
+        match &self.who {
+            Who::Accounts(_) => self.usernames.contains(&user.username),
+            Who::AccountsIn(namespace) => {
+                user.groups.contains(&ServiceAccount::group_of(namespace))
+            }
+            Who::Group { name, .. } => user.groups.contains(name),
+            Who::Controller(name) => {
+                user.username == CONTROLLER_MANAGER
+                    || user.username == Who::controller_account(name).username()
+            }
+            Who::Anyone => true,
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! From Helm values to the access model, and from that to manifests, a folder or a chart.
+
+pub(crate) mod access;
+mod classes;
+mod fit;
+mod guardrail;
+mod header;
+mod hybrid;
+mod paths;
+mod plan;
+mod release;
+pub(crate) mod render;
+mod rendered;
+pub(crate) mod values;
+
+pub(crate) use classes::{CLASS_LABEL, Class, labelled_class};
+pub(crate) use plan::{Gate, Plan};
+pub(crate) use rendered::{Enforcement, Overrides, Recipe};
+
+pub(crate) const FLUX_KUSTOMIZE_GROUP: &str = "kustomize.toolkit.fluxcd.io";
+pub(crate) const FLUX_HELM_GROUP: &str = "helm.toolkit.fluxcd.io";
+
+#[cfg(test)]
+pub(crate) mod fixture;

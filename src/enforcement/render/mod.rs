@@ -1,0 +1,14 @@
+//! Templates to manifests, a kustomize folder or a Helm chart.
+
+mod chart;
+mod folder;
+mod labels;
+mod manifests;
+mod self_check;
+mod templates;
+
+pub(crate) use chart::chart;
+pub(crate) use folder::{Change, Folder};
+pub(crate) use labels::{is_ours, selector};
+pub(crate) use manifests::{Manifests, is_rendered, on_call_binding};
+pub(crate) use self_check::self_check;

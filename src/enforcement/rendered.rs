@@ -1,0 +1,163 @@
+//! The whole way from values to manifests that are parsed back, and what can be asked of the result.
+
+use serde_json::json;
+
+use super::access::Advice;
+use super::classes;
+use super::plan::Plan;
+use super::release::Release;
+use super::render::Manifests;
+use super::values::{Action, Layered, Layers, ROOT_KEY};
+use crate::document::{Document, Json, JsonExt, Problem, Problems, Result, to_yaml};
+use crate::server::{Crd, Kinds, Profile, ServiceAccount};
+
+/// All that decides what is rendered.
+pub(crate) struct Recipe<'r> {
+    pub(crate) values: &'r Layers,
+    pub(crate) release_name: Option<&'r str>,
+    pub(crate) namespace: Option<&'r str>,
+    /// `None` when none were asked for, which is not the same as finding none.
+    pub(crate) crds: Option<&'r [Crd]>,
+    pub(crate) profile: &'static Profile,
+    pub(crate) overrides: Overrides,
+}
+
+/// For a command that asks what would happen.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Overrides {
+    /// Render even if the values turn enforcement off.
+    pub(crate) as_if_enabled: bool,
+    /// The top-level `warn` and `audit` rehearse a denial, so render that.
+    pub(crate) as_if_denying: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Enforcement {
+    pub(crate) layered: Layered,
+    pub(crate) plan: Plan,
+    pub(crate) manifests: Manifests,
+    /// The manifests, parsed back like anyone else's.
+    pub(crate) documents: Vec<Document>,
+}
+
+impl Recipe<'_> {
+    pub(crate) fn render(&self, warnings: &mut Problems) -> Result<Enforcement> {
+        let (layered, plan) = self.plan(warnings)?;
+        let manifests = Manifests::new(&plan, &Kinds::new(self.profile))?;
+        Ok(Enforcement {
+            documents: manifests.documents()?,
+            layered,
+            plan,
+            manifests,
+        })
+    }
+
+    /// The problems of the values alone, for when the CRDs cannot be read.
+    pub(crate) fn check_values(&self, warnings: &mut Problems) -> Result<()> {
+        self.values
+            .merge(warnings)?
+            .validate(self.profile, warnings)
+            .map(drop)
+    }
+
+    fn plan(&self, warnings: &mut Problems) -> Result<(Layered, Plan)> {
+        let mut errors = Problems::default();
+        let layered = errors.keep(self.values.merge(warnings));
+        let destination = layered
+            .as_ref()
+            .and_then(|layered| layered.destination.as_ref());
+        let release = errors.keep(Release::new(
+            self.release_name,
+            self.namespace,
+            destination,
+            warnings,
+        ));
+        let values = layered
+            .as_ref()
+            .and_then(|layered| errors.keep(layered.validate(self.profile, warnings)));
+        let (Some(layered), Some(release), Some(mut values)) = (layered, release, values) else {
+            errors.extend(
+                self.crds
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|crd| classes::labelled_class(crd).err()),
+            );
+            return Err(errors);
+        };
+        values.enabled |= self.overrides.as_if_enabled;
+        if self.overrides.as_if_denying {
+            values.action = Action::Deny;
+        }
+        let sorted = classes::sort(&layered, &values, self.crds, &mut errors, warnings);
+        if values.enabled && !errors.is_empty() {
+            return Err(errors);
+        }
+        // Nothing may block a rollback.
+        warnings.extend(errors.into_iter().map(Problem::into_warning));
+        let plan = Plan::new(values, release, sorted);
+        warnings.extend(plan.warning());
+        Ok((layered, plan))
+    }
+}
+
+impl Enforcement {
+    /// Whether the values turn enforcement on, whatever the overrides say.
+    pub(crate) fn is_asked_for(&self) -> bool {
+        self.layered.merged.at(&[ROOT_KEY, "enabled"]) == true
+    }
+
+    /// The rendered object with the kind and name of `object`.
+    pub(crate) fn twin_of(&self, object: &Json) -> Option<&Document> {
+        let (kind, name) = (
+            object.text_at(&["kind"]),
+            object.text_at(&["metadata", "name"]),
+        );
+        self.documents
+            .iter()
+            .find(|document| document.name() == name && document.kind() == kind)
+    }
+    /// The values, as YAML, that let each account past the policy named with it. `None` when no policy is ours.
+    pub(crate) fn values_admitting<'a>(
+        &self,
+        refused: impl IntoIterator<Item = (&'a ServiceAccount, &'a str)>,
+    ) -> Option<String> {
+        let mut layer = Json::Null;
+        for (account, policy) in refused {
+            if let Some(guardrail) = self.plan.guardrail(policy) {
+                self.append(
+                    &mut layer,
+                    &["guardrails", &guardrail.name, "exemptUsers"],
+                    account.username().into(),
+                );
+            } else if self.plan.is_gate(policy) {
+                match self
+                    .plan
+                    .access
+                    .advice(account, &self.plan.release.namespace)?
+                {
+                    Advice::TurnOn(key) => layer[key] = true.into(),
+                    Advice::Append(list, entry) => self.append(&mut layer, list, entry),
+                }
+            }
+        }
+        (!layer.is_null()).then(|| to_yaml(&json!({ROOT_KEY: layer})))
+    }
+
+    /// A list in a later layer replaces the earlier one whole, so it starts with what the values have.
+    fn append(&self, layer: &mut Json, list: &[&str], entry: Json) {
+        let Some((key, parents)) = list.split_last() else {
+            return;
+        };
+        let present = self.layered.merged.at(&[ROOT_KEY]).items_at(list);
+        let entries = layer
+            .map_at(parents)
+            .entry(*key)
+            .or_insert_with(|| present.into());
+        if let Some(entries) = entries
+            .as_array_mut()
+            .filter(|entries| !entries.contains(&entry))
+        {
+            entries.push(entry);
+        }
+    }
+}

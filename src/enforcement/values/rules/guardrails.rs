@@ -1,0 +1,154 @@
+//! The rules for one guardrail.
+
+use super::{Rules, one_line};
+use crate::cel::{Quantity, names};
+use crate::document::{Code, KeyPath, Problem};
+use crate::enforcement::values::{FieldPath, Guardrail, OneOrMany, OwnValidation};
+use crate::server::admit::{self, Role, Scope};
+
+impl Rules<'_> {
+    pub(super) fn guardrail(&mut self, path: &KeyPath, name: &str, guardrail: &Guardrail) {
+        // The name goes into those of a policy and of a file.
+        self.text(path, name, |name| {
+            [names::dns_subdomain(name), names::label_value(name)].concat()
+        });
+        self.filled(&path.key("resources"), guardrail.resources.is_empty());
+        self.each(
+            &path.key("resources"),
+            &guardrail.resources,
+            self.resource_name(),
+        );
+        self.each(
+            &path.key("excludedNamespaces"),
+            &guardrail.excluded_namespaces,
+            names::dns_label,
+        );
+        self.each(&path.key("exemptUsers"), &guardrail.exempt_users, not_empty);
+        self.each(
+            &path.key("exemptGroups"),
+            &guardrail.exempt_groups,
+            not_empty,
+        );
+        self.each(
+            &path.key("requiredLabels"),
+            &guardrail.required_labels,
+            names::qualified_name,
+        );
+        self.failure_policy(path, guardrail.failure_policy);
+        if let Some(limits) = &guardrail.resource_limits {
+            let path = path.key("resourceLimits");
+            self.fields(&path.key("field"), &limits.field);
+            self.filled(&path.key("max"), limits.max.is_empty());
+            for (name, amount) in &limits.max {
+                self.text(&path.key("max").key(name), name, one_line);
+                self.text(&path.key("max").key(name), &amount.to_string(), quantity);
+            }
+        }
+        if let Some(approved) = &guardrail.approved_registries {
+            let path = path.key("approvedRegistries");
+            self.fields(&path.key("field"), &approved.field);
+            self.filled(&path.key("registries"), approved.registries.is_empty());
+            self.each(&path.key("registries"), &approved.registries, registry);
+        }
+        for (index, validation) in guardrail.validations.iter().enumerate() {
+            self.validation(&path.key("validations").index(index), validation);
+        }
+        let has_list = !guardrail.required_labels.is_empty() || !guardrail.validations.is_empty();
+        if !has_list
+            && guardrail.resource_limits.is_none()
+            && guardrail.approved_registries.is_none()
+        {
+            let help =
+                "add `resourceLimits`, `approvedRegistries`, `requiredLabels` or `validations`";
+            self.invalid(path, format!("guardrail `{name}` holds no rule"), help);
+        }
+    }
+
+    fn filled(&mut self, path: &KeyPath, is_empty: bool) {
+        if is_empty {
+            self.invalid(
+                path,
+                format!("`{path}` is empty"),
+                "give at least one entry",
+            );
+        }
+    }
+
+    fn fields(&mut self, path: &KeyPath, fields: &OneOrMany) {
+        let complaints = |text: &str| text.parse::<FieldPath>().err().into_iter().collect();
+        self.filled(path, fields.all().is_empty());
+        match fields {
+            OneOrMany::One(only) => self.text(path, only, complaints),
+            OneOrMany::Many(all) => self.each(path, all, complaints),
+        }
+    }
+
+    fn validation(&mut self, path: &KeyPath, validation: &OwnValidation) {
+        self.expression(
+            &path.key("expression"),
+            &validation.expression,
+            Role::Validation,
+        );
+        if let Some(source) = &validation.message_expression {
+            self.expression(&path.key("messageExpression"), source, Role::Message);
+        }
+        if validation
+            .message
+            .as_deref()
+            .map(str::trim)
+            .is_some_and(|text| text.is_empty() || text.contains(['\n', '\r']))
+        {
+            let path = path.key("message");
+            self.invalid(
+                &path,
+                format!("`{path}` must be one line, and not blank"),
+                "fold a long one with `>-`",
+            );
+        }
+    }
+
+    /// Checked alone, so that it cannot reach into the expression that will surround it.
+    fn expression(&mut self, path: &KeyPath, source: &str, role: Role) {
+        if self.is_mended(path) {
+            return;
+        }
+        for error in admit::compile(source, role, &Scope::new(self.profile))
+            .err()
+            .into_iter()
+            .flatten()
+        {
+            let place = self.layered.place_within(path, source, &error.span);
+            self.errors.push(Problem {
+                help: error.help,
+                ..Problem::error(Code::InvalidExpression, error.message).at(place)
+            });
+        }
+    }
+}
+
+fn not_empty(text: &str) -> Vec<String> {
+    if text.is_empty() {
+        vec!["give a name".to_owned()]
+    } else {
+        Vec::new()
+    }
+}
+
+fn quantity(text: &str) -> Vec<String> {
+    let is_valid = text.starts_with(|first: char| first.is_ascii_digit() || first == '.')
+        && Quantity::parse(text).is_ok();
+    if is_valid {
+        Vec::new()
+    } else {
+        vec!["write a Kubernetes quantity, such as `500m`, `4` or `8Gi`".to_owned()]
+    }
+}
+
+fn registry(text: &str) -> Vec<String> {
+    if text.contains("://") || text.contains('*') || text.trim_end_matches('/').is_empty() {
+        return vec![
+            "write the start of an image name, such as `ghcr.io/example`, with no scheme and no wildcard".to_owned(),
+        ];
+    }
+    one_line(text)
+}

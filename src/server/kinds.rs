@@ -1,0 +1,151 @@
+//! Which kinds a cluster serves, under which plurals and versions.
+//!
+//! Follows `k8s.io/apimachinery/pkg/api/meta/restmapper.go` and `k8s.io/apimachinery/pkg/runtime/mapper.go`.
+
+use std::sync::Arc;
+
+use super::crd::Crd;
+use super::group_version::{GroupResource, GroupVersionKind, GroupVersionResource};
+use super::profile::Profile;
+use super::served::{Definition, Index, Served};
+use crate::document::JsonExt;
+
+/// The built-in kinds, and those of the CRDs added.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Kinds {
+    pub(crate) profile: &'static Profile,
+    custom: Index,
+}
+
+impl Kinds {
+    /// The built-in kinds alone.
+    pub(crate) fn new(profile: &'static Profile) -> Self {
+        Self {
+            profile,
+            custom: Index::default(),
+        }
+    }
+
+    /// A run that meets only custom groups need not read the table.
+    fn built_in(&self, group: &str) -> Option<&'static Index> {
+        (!group.contains('.') || group.ends_with(".k8s.io")).then(|| self.profile.built_in.kinds())
+    }
+
+    /// A later CRD of the same name replaces an earlier one.
+    pub(super) fn add(&mut self, crd: Crd) {
+        let crd = Arc::new(crd);
+        self.custom.by_resource.remove(&crd.resource);
+        for version in crd.served_versions() {
+            let resource = crd.resource.at(version);
+            let offered = |name: &&str| {
+                name.is_empty() || crd.version(version).at(&["subresources", name]).is_object()
+            };
+            for subresource in ["", "status", "scale"].into_iter().filter(offered) {
+                let (kind, definition) = match subresource {
+                    "scale" => (
+                        GroupVersionKind::new("autoscaling/v1", "Scale"),
+                        Definition::BuiltIn("autoscaling.v1.Scale"),
+                    ),
+                    _ => (
+                        resource.with_kind(&crd.kind),
+                        Definition::Custom(crd.clone()),
+                    ),
+                };
+                self.custom.add(Served {
+                    resource: resource.clone(),
+                    subresource,
+                    kind,
+                    is_namespaced: crd.is_namespaced,
+                    definition,
+                });
+            }
+        }
+    }
+
+    /// Every version and subresource; none when the resource is unknown.
+    pub(crate) fn of_resource(&self, resource: &GroupResource) -> &[Served] {
+        let built_in = || self.built_in(&resource.group)?.by_resource.get(resource);
+        self.custom
+            .by_resource
+            .get(resource)
+            .or_else(built_in)
+            .map_or(&[], Vec::as_slice)
+    }
+
+    /// Every version and subresource of a kind, whichever version it is named with.
+    pub(crate) fn of_kind(&self, kind: &GroupVersionKind) -> &[Served] {
+        let key = (kind.group.clone(), kind.kind.clone());
+        self.custom
+            .plurals
+            .get(&key)
+            .or_else(|| self.built_in(&kind.group)?.plurals.get(&key))
+            .map_or(&[], |found| self.of_resource(found))
+    }
+
+    pub(crate) fn find(&self, kind: &GroupVersionKind) -> Option<&Served> {
+        self.of_kind(kind)
+            .iter()
+            .find(|served| served.kind == *kind && served.subresource.is_empty())
+    }
+
+    /// The other names under which the server offers the same objects; `None` when the resource is unknown.
+    pub(crate) fn equivalents(
+        &self,
+        resource: &GroupVersionResource,
+        subresource: &str,
+    ) -> Option<Vec<&Served>> {
+        let twin = match (resource.group.as_str(), resource.resource.as_str()) {
+            ("", "events") => self.of_resource(&"events.events.k8s.io".into()),
+            ("events.k8s.io", "events") => self.of_resource(&"events".into()),
+            _ => &[],
+        };
+        let own = self.of_resource(&resource.unversioned());
+        let others = own
+            .iter()
+            .chain(twin)
+            .filter(|other| other.subresource == subresource && other.resource != *resource);
+        (!own.is_empty()).then(|| others.collect())
+    }
+
+    /// For a kind with no CRD: the group, a slip away from its own, that does have it.
+    pub(super) fn near_miss(&self, served: &Served) -> Option<&str> {
+        let GroupVersionKind { group, kind, .. } = &served.kind;
+        let known = (!served.has_definition()).then(|| self.custom.plurals.keys())?;
+        let is_near = |other: &&str| {
+            other.len().abs_diff(group.len()) <= 2 && strsim::levenshtein(other, group) <= 2
+        };
+        known
+            .filter(|(_, own)| own == kind)
+            .map(|(other, _)| other.as_str())
+            .filter(is_near)
+            .min()
+    }
+
+    pub(crate) fn kinds_in(&self, group: &str) -> Vec<&str> {
+        let known = self
+            .custom
+            .plurals
+            .keys()
+            .chain(self.profile.built_in.kinds().plurals.keys());
+        let mut kinds: Vec<_> = known
+            .filter(|(own, _)| own == group)
+            .map(|(_, kind)| kind.as_str())
+            .collect();
+        kinds.sort_unstable();
+        kinds
+    }
+
+    /// The names of the built-in resources, as `plural.group`.
+    pub(crate) fn built_in_names(&self) -> Vec<String> {
+        let mut names: Vec<_> = self
+            .profile
+            .built_in
+            .kinds()
+            .by_resource
+            .keys()
+            .map(ToString::to_string)
+            .collect();
+        names.sort_unstable();
+        names
+    }
+}

@@ -1,0 +1,165 @@
+//! What a release has built in: kinds, Go types, defaults and roles. A table is parsed when it is first needed, since
+//! most runs are short.
+//!
+//! The tables follow the server's discovery and OpenAPI documents; `tests/server/record_tables.py` records them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::OnceLock;
+
+use crate::server::group_version::{GroupResource, GroupVersionKind};
+use crate::server::schema::GoType;
+use crate::server::served::{Definition, Index, Served};
+
+pub(super) struct Tables {
+    pub(super) kinds: &'static str,
+    /// A type's name, then a row for each field, then a blank line.
+    pub(super) fields: &'static str,
+    pub(super) defaults: &'static str,
+    pub(super) roles: &'static str,
+}
+
+pub(in crate::server) struct BuiltIn {
+    tables: Tables,
+    kinds: OnceLock<Index>,
+    types: OnceLock<BTreeMap<&'static str, LazyType>>,
+}
+
+struct LazyType {
+    rows: &'static str,
+    parsed: OnceLock<GoType>,
+}
+
+impl BuiltIn {
+    pub(super) const fn new(tables: Tables) -> Self {
+        Self {
+            tables,
+            kinds: OnceLock::new(),
+            types: OnceLock::new(),
+        }
+    }
+
+    /// ClusterRoles, Roles and their bindings, as JSON Lines.
+    pub(in crate::server) fn roles(&self) -> &'static str {
+        self.tables.roles
+    }
+
+    pub(in crate::server) fn kinds(&self) -> &Index {
+        self.kinds.get_or_init(|| {
+            self.tables
+                .kinds
+                .lines()
+                .filter_map(served_from_row)
+                .collect()
+        })
+    }
+
+    pub(in crate::server) fn go_type(&self, name: &str) -> Option<&GoType> {
+        let found = self
+            .types
+            .get_or_init(|| split_into_types(self.tables.fields))
+            .get(name)?;
+        Some(
+            found
+                .parsed
+                .get_or_init(|| GoType::parse(name, found.rows, self.tables.defaults)),
+        )
+    }
+}
+
+impl fmt::Debug for BuiltIn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("BuiltIn")
+    }
+}
+
+fn split_into_types(table: &'static str) -> BTreeMap<&'static str, LazyType> {
+    let mut types = BTreeMap::new();
+    let mut start = 0;
+    // Every run comes here, and `split` is slow.
+    for end in memchr::memmem::find_iter(table.as_bytes(), "\n\n").chain([table.len()]) {
+        if let Some((name, rows)) = table
+            .get(start..end)
+            .and_then(|block| block.split_once('\n'))
+        {
+            types.insert(
+                name,
+                LazyType {
+                    rows,
+                    parsed: OnceLock::new(),
+                },
+            );
+        }
+        start = end + 2;
+    }
+    types
+}
+
+fn served_from_row(row: &'static str) -> Option<Served> {
+    let columns: Vec<_> = row.split('\t').collect();
+    let [
+        group,
+        version,
+        name,
+        scope,
+        kind_group,
+        kind_version,
+        kind,
+        go_type,
+    ] = columns.try_into().ok()?;
+    let (resource, subresource) = name.split_once('/').unwrap_or((name, ""));
+    Some(Served {
+        resource: GroupResource {
+            group: group.into(),
+            resource: resource.into(),
+        }
+        .at(version),
+        subresource,
+        kind: GroupVersionKind {
+            group: kind_group.into(),
+            version: kind_version.into(),
+            kind: kind.into(),
+        },
+        is_namespaced: scope == "Namespaced",
+        definition: Definition::BuiltIn(go_type),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::server::profile::Profile;
+
+    /// A row that does not parse would be left out in silence.
+    #[test]
+    fn every_row_of_every_table_is_read() {
+        for built_in in Profile::all().iter().map(|profile| profile.built_in) {
+            assert!(
+                built_in
+                    .tables
+                    .kinds
+                    .lines()
+                    .all(|row| served_from_row(row).is_some())
+            );
+            let mut defaults = 0;
+            for (name, lazy) in split_into_types(built_in.tables.fields) {
+                let go_type = built_in.go_type(name).unwrap();
+                assert_eq!(
+                    go_type.schema.properties.len(),
+                    lazy.rows.lines().count(),
+                    "{name}"
+                );
+                defaults += go_type.defaults.len();
+            }
+            assert_eq!(
+                defaults,
+                built_in
+                    .tables
+                    .defaults
+                    .lines()
+                    .filter(|row| !row.starts_with('#'))
+                    .count()
+            );
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! What the server serves at one URL.
+//!
+//! Follows `APIResource` in `k8s.io/apimachinery/pkg/apis/meta/v1/types.go`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::crd::Crd;
+use super::group_version::{GroupResource, GroupVersionKind, GroupVersionResource};
+
+/// One version of a resource or subresource.
+#[derive(Clone, Debug)]
+pub(crate) struct Served {
+    pub(crate) resource: GroupVersionResource,
+    pub(crate) subresource: &'static str,
+    pub(crate) kind: GroupVersionKind,
+    pub(crate) is_namespaced: bool,
+    pub(super) definition: Definition,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Definition {
+    /// A type in the table of fields.
+    BuiltIn(&'static str),
+    Custom(Arc<Crd>),
+    /// No CRD is given, and a policy's rule names its plural.
+    NamedInRule,
+    /// No CRD is given, and no rule can match it. Its kind is shown in the place of its plural.
+    Unnamed,
+}
+
+/// How an object gets from one served version to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Conversion {
+    ApiVersionOnly,
+    Webhook,
+    BuiltIn,
+}
+
+impl Served {
+    pub(super) fn has_definition(&self) -> bool {
+        matches!(
+            self.definition,
+            Definition::BuiltIn(_) | Definition::Custom(_)
+        )
+    }
+
+    /// The kind's name, if it is built in.
+    pub(super) fn built_in_kind(&self) -> Option<&str> {
+        matches!(self.definition, Definition::BuiltIn(_)).then_some(&self.kind.kind)
+    }
+
+    pub(crate) fn conversion(&self) -> Conversion {
+        match &self.definition {
+            Definition::Custom(crd) if crd.converts_by_webhook() => Conversion::Webhook,
+            Definition::BuiltIn(_) => Conversion::BuiltIn,
+            _ => Conversion::ApiVersionOnly,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Index {
+    pub(super) by_resource: HashMap<GroupResource, Vec<Served>>,
+    /// By group and kind.
+    pub(super) plurals: HashMap<(String, String), GroupResource>,
+}
+
+impl Index {
+    pub(super) fn add(&mut self, served: Served) {
+        if served.subresource.is_empty() {
+            self.plurals.insert(
+                (served.kind.group.clone(), served.kind.kind.clone()),
+                served.resource.unversioned(),
+            );
+        }
+        self.by_resource
+            .entry(served.resource.unversioned())
+            .or_default()
+            .push(served);
+    }
+}
+
+impl FromIterator<Served> for Index {
+    fn from_iter<I: IntoIterator<Item = Served>>(all: I) -> Self {
+        let mut index = Self::default();
+        for served in all {
+            index.add(served);
+        }
+        index
+    }
+}

@@ -1,0 +1,102 @@
+//! One request on its way through admission, and what has been found out about it so far.
+//!
+//! Follows the state that `Dispatch` keeps in `k8s.io/apiserver/pkg/admission/plugin/policy/validating/dispatcher.go`.
+
+use std::cell::{OnceCell, RefCell};
+
+use super::outcome::{Failure, Outcome, Step};
+use super::policy::{Action, Binding, Policy, Reason};
+use crate::document::{Code, Problem};
+use crate::server::cluster::Cluster;
+use crate::server::namespace;
+use crate::server::request::{Body, Request};
+
+pub(super) struct Context<'c, 'p> {
+    pub(super) cluster: &'c Cluster,
+    pub(super) request: &'c Request,
+    pub(super) is_traced: bool,
+    pub(super) outcome: RefCell<Outcome<'p>>,
+    bare_namespace: OnceCell<Body>,
+}
+
+impl<'c, 'p> Context<'c, 'p> {
+    pub(super) fn new(cluster: &'c Cluster, request: &'c Request, is_traced: bool) -> Self {
+        Self {
+            cluster,
+            request,
+            is_traced,
+            outcome: RefCell::default(),
+            bare_namespace: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn assume(&self, warning: Problem) {
+        self.outcome.borrow_mut().assumptions.push_once(warning);
+    }
+
+    /// The request's namespace. `relies_on_it` says that more than its name is about to be read.
+    pub(super) fn namespace(&self, relies_on_it: bool) -> &Body {
+        let name = &self.request.namespace;
+        self.request.namespace_object.as_ref().or_else(|| self.cluster.namespace(name)).unwrap_or_else(|| {
+            if relies_on_it {
+                let message =
+                    format!("a policy reads the namespace `{name}`, which is taken to have no label but its name");
+                self.assume(Problem::warning(Code::AssumedLabels, message).help("declare the Namespace with `--state`"));
+            }
+            self.bare_namespace.get_or_init(|| namespace::bare(name).into())
+        })
+    }
+
+    pub(super) fn step(&self, step: impl FnOnce() -> Step<'p>) {
+        if self.is_traced {
+            self.outcome.borrow_mut().steps.push(step());
+        }
+    }
+
+    pub(super) fn skip(&self, policy: &'p Policy, binding: Option<&'p Binding>, why: &str) {
+        self.step(|| Step::Skipped {
+            policy,
+            binding,
+            why: why.to_owned(),
+        });
+    }
+
+    pub(super) fn mark_matched(&self, policy: &'p Policy) {
+        let matched = &mut self.outcome.borrow_mut().matched;
+        if matched
+            .last()
+            .is_none_or(|last| !std::ptr::eq(*last, policy))
+        {
+            matched.push(policy);
+        }
+    }
+
+    /// Something could not be evaluated: `failurePolicy` says whether that is a failure.
+    pub(super) fn fail_with_error(&self, failure: Failure<'p>) {
+        if failure.policy.ignores_errors {
+            self.outcome.borrow_mut().ignored_errors.push(failure);
+        } else {
+            self.mark_matched(failure.policy);
+            self.outcome.borrow_mut().failures.push(failure);
+        }
+    }
+
+    /// An error that denies whatever the binding's actions are.
+    pub(super) fn deny_with_error(
+        &self,
+        policy: &'p Policy,
+        binding: Option<&'p Binding>,
+        message: String,
+    ) {
+        let (actions, reason) = (&[Action::Deny], Reason::Invalid);
+        self.fail_with_error(Failure {
+            policy,
+            binding,
+            actions,
+            message,
+            reason,
+            expression_index: 0,
+            is_error: true,
+        });
+    }
+}

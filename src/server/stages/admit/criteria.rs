@@ -1,0 +1,83 @@
+//! What a policy or a binding says that it applies to.
+//!
+//! Follows `k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules/rules.go`.
+
+use crate::server::group_version::GroupVersionResource;
+use crate::server::request::Request;
+use crate::server::selector::Selector;
+
+#[derive(Debug, Default)]
+pub(super) struct Criteria {
+    pub(super) namespaces: Selector,
+    pub(super) objects: Selector,
+    /// None, as a binding may have, matches everything.
+    pub(super) rules: Vec<Rule>,
+    pub(super) exclusions: Vec<Rule>,
+    pub(super) is_exact: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Rule {
+    pub(super) operations: Vec<String>,
+    pub(super) groups: Vec<String>,
+    pub(super) versions: Vec<String>,
+    /// Resource and subresource, sorted.
+    pub(super) resources: Vec<(String, String)>,
+    pub(super) names: Vec<String>,
+    /// `None` for either scope.
+    pub(super) is_namespaced: Option<bool>,
+}
+
+fn lists(entries: &[String], wanted: &str) -> bool {
+    entries.iter().any(|entry| entry == "*" || entry == wanted)
+}
+
+impl Rule {
+    fn names_resource(&self, resource: &GroupVersionResource, subresource: &str) -> bool {
+        let has = |wanted: (&str, &str)| {
+            self.resources
+                .binary_search_by(|(a, b)| (a.as_str(), b.as_str()).cmp(&wanted))
+                .is_ok()
+        };
+        lists(&self.groups, &resource.group)
+            && [&resource.resource, "*"]
+                .into_iter()
+                .any(|name| has((name, "*")) || has((name, subresource)))
+    }
+
+    pub(super) fn matches_but_for_version(
+        &self,
+        request: &Request,
+        resource: &GroupVersionResource,
+    ) -> bool {
+        self.names_resource(resource, &request.subresource)
+            && lists(&self.operations, request.operation.name())
+            && self
+                .is_namespaced
+                .is_none_or(|wanted| wanted == request.is_namespaced())
+            && (self.names.is_empty() || self.names.contains(&request.name))
+    }
+
+    pub(super) fn matches(&self, request: &Request, resource: &GroupVersionResource) -> bool {
+        self.matches_but_for_version(request, resource) && lists(&self.versions, &resource.version)
+    }
+}
+
+impl Criteria {
+    pub(super) fn resources_in<'c>(&'c self, group: &str) -> impl Iterator<Item = &'c str> {
+        let rules = self
+            .rules
+            .iter()
+            .filter(move |rule| lists(&rule.groups, group));
+        rules.flat_map(|rule| rule.resources.iter().map(|(resource, _)| resource.as_str()))
+    }
+
+    /// False only when no request on `resource` can match.
+    pub(super) fn may_match(&self, resource: &GroupVersionResource, subresource: &str) -> bool {
+        resource.resource == "events"
+            || self
+                .rules
+                .iter()
+                .any(|rule| rule.names_resource(resource, subresource))
+    }
+}

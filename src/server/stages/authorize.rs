@@ -1,0 +1,79 @@
+//! The stage that asks RBAC whether the user may use the URL. It never sees the body.
+//!
+//! Follows `k8s.io/apiserver/pkg/endpoints/filters/authorization.go` and `handlers/responsewriters/errors.go`.
+
+use super::write::{Passed, Write};
+use crate::cel::{Access, Authorizer, ResourceAccess};
+use crate::document::{Code, Problem};
+use crate::server::decision::{Decision, Doubt};
+use crate::server::rbac::{Rbac, resource_path};
+use crate::server::request::{Operation, Request};
+
+pub(super) fn run(write: &mut Write<'_>) -> Passed {
+    if !write.asking.with_rbac {
+        return Ok(());
+    }
+    check(&write.request, &write.cluster.rbac)
+}
+
+pub(super) fn check(request: &Request, rbac: &Rbac) -> Passed {
+    if request.lacks_plural {
+        let message = format!(
+            "RBAC goes by the plural, and that of `{}` is not known",
+            request.kind.kind
+        );
+        let problem = Problem::error(Code::UnknownKind, message)
+            .help("give its CRD with `--crds` or `--state`");
+        return Err(Decision::Undecided(Doubt::Stage(problem)));
+    }
+    let (verb, access) = attributes(request);
+    match rbac.authorize(
+        &request.user.subject(),
+        verb,
+        &Access::Resource(access.clone()),
+    ) {
+        Ok(decision) if decision.allowed => Ok(()),
+        Ok(_) => Err(Decision::RefusedByRbac(forbidden(request, verb, &access))),
+        Err(cause) => {
+            let problem = Problem::error(
+                Code::Undecided,
+                format!("cannot authorize {request}: {cause}"),
+            );
+            Err(Decision::Undecided(Doubt::Stage(problem)))
+        }
+    }
+}
+
+fn attributes(request: &Request) -> (&'static str, ResourceAccess) {
+    let mut access = request.access();
+    let verb = match request.operation {
+        Operation::Delete if request.name.is_empty() => "deletecollection",
+        Operation::Connect => "create",
+        other => other.verb(),
+    };
+    // The URL of a create holds no name.
+    if verb == "create" && request.subresource.is_empty() {
+        access.name.clear();
+        if !request.is_namespaced() {
+            access.namespace.clear();
+        }
+    }
+    (verb, access)
+}
+
+fn forbidden(request: &Request, verb: &str, access: &ResourceAccess) -> String {
+    let name = if access.name.is_empty() {
+        String::new()
+    } else {
+        format!(" {:?}", access.name)
+    };
+    let scope = match access.namespace.as_str() {
+        "" => "at the cluster scope".to_owned(),
+        namespace => format!("in the namespace {namespace:?}"),
+    };
+    let (resource, user) = (request.resource.unversioned(), &request.user.username);
+    let (path, group) = (resource_path(access), &access.group);
+    format!(
+        "{resource}{name} is forbidden: User {user:?} cannot {verb} resource {path:?} in API group {group:?} {scope}"
+    )
+}

@@ -1,0 +1,53 @@
+//! The stage that reads the stored object of an update or a delete. Here it is given, and not read from etcd.
+//!
+//! Follows `Update` and `Delete` in `k8s.io/apiserver/pkg/registry/generic/registry/store.go`.
+
+use super::decode::Body;
+use super::mutate;
+use super::prepare::Storage;
+use super::write::{Passed, Write};
+use crate::document::{Document, Json, JsonExt, Problems, Result};
+use crate::server::decision::Decision;
+use crate::server::kinds::Kinds;
+use crate::server::request::Operation;
+use crate::server::served::Served;
+
+pub(super) fn run(write: &mut Write<'_>) -> Passed {
+    if !matches!(
+        write.request.operation,
+        Operation::Update | Operation::Delete
+    ) {
+        return Ok(());
+    }
+    let object = stored(
+        write.draft.target(),
+        &write.parent,
+        &write.cluster.kinds,
+        write.warnings,
+    );
+    write.request.old_object = object.map_err(Decision::Invalid)?.into();
+    Ok(())
+}
+
+/// An object that exists. One with no `uid` was typed by hand, and gets what the server would have added.
+pub(in crate::server) fn stored(
+    written: &Document,
+    served: &Served,
+    kinds: &Kinds,
+    warnings: &mut Problems,
+) -> Result<Json> {
+    let mut object = written.value.clone();
+    Body {
+        written,
+        served,
+        kinds,
+    }
+    .decode(&mut object, warnings)?;
+    let storage = Storage::new(served, kinds);
+    if object.at(&["metadata", "uid"]).is_null() {
+        mutate::as_stored(&mut object, served);
+        storage.as_created(&mut object, written.value.get("status").is_some());
+    }
+    storage.as_stored(&mut object);
+    Ok(object)
+}

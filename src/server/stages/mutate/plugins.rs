@@ -1,0 +1,138 @@
+//! The mutating admission plugins that a server runs by default, as far as they change what a policy sees.
+//!
+//! Follows `k8s.io/kubernetes/plugin/pkg/admission`, in the order of `pkg/kubeapiserver/options/plugins.go`.
+
+use serde_json::json;
+
+use crate::document::{Json, JsonExt};
+use crate::server::cluster::Cluster;
+
+pub(super) struct Plugin {
+    /// The built-in kind that it changes.
+    pub(super) kind: &'static str,
+    pub(super) on_create: fn(&mut Json, &Cluster),
+    /// Given the stored object too.
+    pub(super) on_update: fn(&mut Json, &Json),
+    /// Whether a stored object still shows the change. Otherwise a controller soon undoes it.
+    pub(super) lasts: bool,
+}
+
+const INERT: Plugin = Plugin {
+    kind: "",
+    on_create: |_, _| {},
+    on_update: |_, _| {},
+    lasts: true,
+};
+
+pub(super) const PLUGINS: &[Plugin] = &[
+    // TaintNodesByCondition
+    Plugin {
+        kind: "Node",
+        on_create: |node, _| taint_as_not_ready(node),
+        lasts: false,
+        ..INERT
+    },
+    // Priority
+    Plugin {
+        kind: "Pod",
+        on_create: resolve_priority,
+        on_update: keep_priority,
+        ..INERT
+    },
+    // DefaultTolerationSeconds
+    Plugin {
+        kind: "Pod",
+        on_create: |pod, _| tolerate_node_failure(pod),
+        on_update: |pod, _| tolerate_node_failure(pod),
+        ..INERT
+    },
+    // StorageObjectInUseProtection
+    Plugin {
+        kind: "PersistentVolume",
+        on_create: |volume, _| add_finalizer(volume, "kubernetes.io/pv-protection"),
+        ..INERT
+    },
+    Plugin {
+        kind: "PersistentVolumeClaim",
+        on_create: |claim, _| add_finalizer(claim, "kubernetes.io/pvc-protection"),
+        ..INERT
+    },
+];
+
+fn append_once(object: &mut Json, parent: &str, key: &str, item: Json) {
+    let mut items = object.items_at(&[parent, key]).to_vec();
+    if !items.contains(&item) {
+        items.push(item);
+    }
+    object
+        .map_at(&[parent])
+        .insert(key.to_owned(), items.into());
+}
+
+fn taint_as_not_ready(node: &mut Json) {
+    append_once(
+        node,
+        "spec",
+        "taints",
+        json!({"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}),
+    );
+}
+
+fn add_finalizer(object: &mut Json, finalizer: &str) {
+    append_once(object, "metadata", "finalizers", finalizer.into());
+}
+
+fn resolve_priority(pod: &mut Json, cluster: &Cluster) {
+    let named = pod.text_at(&["spec", "priorityClassName"]);
+    let class = priority_class(named, cluster).unwrap_or(&Json::Null);
+    let priority = match named {
+        "system-cluster-critical" => 2_000_000_000,
+        "system-node-critical" => 2_000_001_000,
+        _ => class.at(&["value"]).as_i64().unwrap_or(0),
+    };
+    pod.fill(json!({"spec": {
+        "priority": priority,
+        "preemptionPolicy": class.at(&["preemptionPolicy"]).as_str().unwrap_or("PreemptLowerPriority"),
+        "priorityClassName": class.at(&["metadata", "name"]),
+    }}));
+}
+
+/// With no name, the cluster's default.
+fn priority_class<'c>(name: &str, cluster: &'c Cluster) -> Option<&'c Json> {
+    let mut classes = cluster
+        .objects("scheduling.k8s.io", "PriorityClass")
+        .map(|class| &class.json);
+    if name.is_empty() {
+        return classes.find(|class| class.at(&["globalDefault"]) == true);
+    }
+    classes.find(|class| class.text_at(&["metadata", "name"]) == name)
+}
+
+fn keep_priority(pod: &mut Json, stored: &Json) {
+    for key in ["priority", "preemptionPolicy"] {
+        pod.fill(json!({"spec": {key: stored.at(&["spec", key])}}));
+    }
+}
+
+fn tolerate_node_failure(pod: &mut Json) {
+    for taint in [
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/unreachable",
+    ] {
+        if pod
+            .items_at(&["spec", "tolerations"])
+            .iter()
+            .any(|toleration| tolerates(toleration, taint))
+        {
+            continue;
+        }
+        let toleration = json!({"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300});
+        append_once(pod, "spec", "tolerations", toleration);
+    }
+}
+
+/// An empty key or effect stands for any.
+fn tolerates(toleration: &Json, taint: &str) -> bool {
+    ["", taint].contains(&toleration.text_at(&["key"]))
+        && ["", "NoExecute"].contains(&toleration.text_at(&["effect"]))
+}
