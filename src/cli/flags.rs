@@ -29,6 +29,9 @@ pub(super) struct ValuesFlags {
     /// A values file, a Flux HelmRelease or an Argo CD Application; a folder or `-`; a later one wins
     #[arg(short = 'f', long, value_name = "PATH", value_delimiter = ',')]
     values: Vec<PathBuf>,
+    /// One of several HelmReleases or Applications in those files
+    #[arg(long, value_name = "[NAMESPACE/]NAME")]
+    select: Option<String>,
     /// Set values; `true`, `false`, `null` and whole numbers are not text
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
@@ -62,6 +65,7 @@ impl ValuesFlags {
         Layers {
             files: self.values,
             search: search.clone(),
+            select: self.select,
             inline: Vec::new(),
             sets,
         }

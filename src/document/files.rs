@@ -28,6 +28,11 @@ impl Input {
         }
     }
 
+    /// A pipe cannot be.
+    pub(crate) fn can_be_read_twice(&self) -> bool {
+        !self.is_stdin() && self.path.is_file()
+    }
+
     fn is_stdin(&self) -> bool {
         self.path == Path::new("-")
     }

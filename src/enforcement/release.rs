@@ -85,6 +85,11 @@ fn check_destination(
     let Destination { namespace, place } = destination;
     match (flag, names::dns_label(namespace).pop()) {
         (None, Some(why)) => {
+            let why = if namespace.contains("${") {
+                "put the value in first, as `flux envsubst` does".to_owned()
+            } else {
+                why
+            };
             let error = Problem::error(
                 Code::InvalidValue,
                 format!("`{namespace}` is not a valid namespace"),

@@ -253,6 +253,7 @@ impl Suite {
             search: Default::default(),
             values: Layers {
                 search: Default::default(),
+                select: None,
                 files: values.paths,
                 inline: values.inline.unwrap_or_default(),
                 sets: Vec::new(),

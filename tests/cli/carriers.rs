@@ -63,7 +63,11 @@ fn a_carrier_renders_as_its_values_do_in_its_namespace() {
         ),
         (format!("{APPLICATION}{sources}{}", values(8)), "home"),
     ] {
-        assert_eq!(render(&text, ""), plain(namespace), "{text}");
+        assert_eq!(
+            render(&text, "--strict").exits(0).out,
+            plain(namespace).out,
+            "{text}"
+        );
     }
     assert_eq!(
         render(&release, "-n away").says("installs in `home`").out,

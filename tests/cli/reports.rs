@@ -53,7 +53,7 @@ fn a_users_text_stays_text() {
     let scratch = Scratch::new();
     let values = scratch.write(
         "a,b.yaml",
-        json!({"gitopsEnforcement": {"x\n::warning::%": 1}}).to_string(),
+        json!({"gitopsEnforcement": {"enabled": false, "x\n::warning::%": 1}}).to_string(),
     );
     let annotations = dcs(&format!("validate -f {} -o github", scratch.path("")))
         .exits(2)

@@ -3,30 +3,25 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use super::{Destination, carriers, set};
+use super::carriers::Destination;
+use super::merge::{fill_defaults, overlay};
+use super::set::{self, SetFlag};
+use super::types::ROOT_KEY;
+use super::unpack::{self, Given};
 use crate::document::{
-    Code, Document, Json, JsonExt, JsonMap, KeyPath, Place, Problem, Problems, Result, Search,
-    number_from_float,
+    Code, Document, Input, Json, JsonExt, JsonMap, KeyPath, Place, Problem, Problems, Result,
+    Search,
 };
 
-pub(crate) const ROOT_KEY: &str = "gitopsEnforcement";
 pub(crate) const DEFAULTS: &str = include_str!("../../../values/values.yaml");
-
-/// In Helm's order of precedence, lowest first, wherever they stand on the command line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum SetFlag {
-    Json,
-    Typed,
-    String,
-    File,
-    Literal,
-}
 
 /// Where values come from.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layers {
     pub(crate) files: Vec<PathBuf>,
     pub(crate) search: Search,
+    /// One of several releases in the files: `NAME` or `NAMESPACE/NAME`.
+    pub(crate) select: Option<String>,
     /// Maps written in some other file, such as a suite. They come after the files.
     pub(crate) inline: Vec<Document>,
     pub(crate) sets: Vec<(SetFlag, String)>,
@@ -37,13 +32,15 @@ pub(crate) struct Layers {
 pub(crate) struct Layered {
     pub(crate) merged: Json,
     pub(crate) destination: Option<Destination>,
+    /// Where the files seem to hold values of ours that were not read.
+    pub(super) unread: Problems,
     /// Lowest first. The defaults are not among them.
     layers: Vec<Layer>,
 }
 
 #[derive(Clone, Debug)]
 enum Layer {
-    File(Document),
+    File(Given),
     Flag(KeyPath, Place),
 }
 
@@ -53,86 +50,60 @@ impl Layers {
     }
 
     pub(crate) fn merge(&self, warnings: &mut Problems) -> Result<Layered> {
-        let (mut merged, mut layers, mut errors) =
-            (JsonMap::new(), Vec::new(), Problems::default());
+        let mut errors = Problems::default();
+        let inputs = self.search.expand(&self.files, Input::is_manifest)?;
         let mut documents = Vec::new();
-        for chunk in self.search.chunks(&self.files)? {
+        for chunk in inputs.iter().flat_map(Input::chunks) {
             documents.extend(errors.keep(chunk.and_then(|chunk| chunk.yaml(warnings))));
         }
         documents.extend(self.inline.iter().cloned());
-        let (documents, destination) = errors
-            .keep(carriers::unpack(documents, warnings))
+        let unpacked = errors
+            .keep(unpack::unpack(
+                documents,
+                &inputs,
+                self.select.as_deref(),
+                warnings,
+            ))
             .unwrap_or_default();
-        for document in documents {
-            match &document.value {
-                Json::Object(map) => overlay(&mut merged, map),
-                Json::Null => {}
-                other => errors.push(
-                    document
-                        .error(
-                            Code::InvalidValue,
-                            KeyPath::ROOT,
-                            format!("a values file must be a map, not {}", other.described()),
-                        )
-                        .help(format!("start it with `{ROOT_KEY}:`")),
-                ),
-            }
-            layers.push(Layer::File(document));
+
+        let (mut merged, mut layers) = (JsonMap::new(), Vec::new());
+        for given in unpacked.layers {
+            errors.keep(overlay_document(&mut merged, &given.document));
+            layers.push(Layer::File(given));
         }
         let mut sets: Vec<_> = self.sets.iter().collect();
         sets.sort_by_key(|(flag, _)| *flag);
         for (flag, text) in sets {
-            let assigned = errors
+            for (path, place) in errors
                 .keep(set::apply(*flag, text, &mut merged))
-                .into_iter()
-                .flatten();
-            layers.extend(assigned.map(|(path, place)| Layer::Flag(path, place)));
+                .unwrap_or_default()
+            {
+                layers.push(Layer::Flag(path, place));
+            }
         }
         let mut merged = merged.into();
         fill_defaults(&mut merged, &Layered::defaults()?);
         errors.or(Layered {
             merged,
-            destination,
+            destination: unpacked.destination,
+            unread: unpacked.unread,
             layers,
         })
     }
 }
 
-/// Maps merge; anything else replaces.
-pub(super) fn overlay(base: &mut JsonMap, layer: &JsonMap) {
-    for (key, value) in layer {
-        match (base.get_mut(key), value) {
-            (Some(Json::Object(base)), Json::Object(layer)) => overlay(base, layer),
-            _ => drop(base.insert(key.clone(), through_floats(value))),
+fn overlay_document(merged: &mut JsonMap, document: &Document) -> Result<(), Problem> {
+    match &document.value {
+        Json::Object(map) => overlay(merged, map),
+        Json::Null => {}
+        other => {
+            let message = format!("a values file must be a map, not {}", other.described());
+            return Err(document
+                .error(Code::InvalidValue, KeyPath::ROOT, message)
+                .help(format!("start it with `{ROOT_KEY}:`")));
         }
     }
-}
-
-/// Helm holds every number of a file or of JSON as a float.
-pub(super) fn through_floats(value: &Json) -> Json {
-    match value {
-        Json::Number(number) => number_from_float(number.as_f64().unwrap_or_default()),
-        Json::Array(items) => items.iter().map(through_floats).collect(),
-        Json::Object(map) => map
-            .iter()
-            .map(|(key, item)| (key.as_str(), through_floats(item)))
-            .collect(),
-        other => other.clone(),
-    }
-}
-
-/// A null deletes its default.
-fn fill_defaults(values: &mut Json, defaults: &Json) {
-    let (Json::Object(values), Json::Object(defaults)) = (values, defaults) else {
-        return;
-    };
-    for (key, default) in defaults {
-        match values.get_mut(key) {
-            None => drop(values.insert(key.clone(), default.clone())),
-            Some(Json::Null) => drop(values.remove(key)),
-            Some(given) => fill_defaults(given, default),
-        }
-    }
+    Ok(())
 }
 
 impl Layered {
@@ -148,7 +119,7 @@ impl Layered {
     /// The last layer that gave `path`.
     fn giver(&self, path: &KeyPath) -> Option<&Layer> {
         self.layers.iter().rev().find(|layer| match layer {
-            Layer::File(document) => path.find(&document.value).is_some(),
+            Layer::File(given) => path.find(&given.document.value).is_some(),
             Layer::Flag(set, _) => {
                 set.steps().starts_with(path.steps()) || path.steps().starts_with(set.steps())
             }
@@ -159,6 +130,11 @@ impl Layered {
         self.giver(path).is_some()
     }
 
+    /// Whether the value comes from an object that Flux applies, and so may fill variables in.
+    pub(super) fn is_applied_by_flux(&self, path: &KeyPath) -> bool {
+        matches!(self.giver(path), Some(Layer::File(given)) if given.is_applied_by_flux)
+    }
+
     fn locate(
         &self,
         path: &KeyPath,
@@ -167,7 +143,7 @@ impl Layered {
         let mut ancestors = std::iter::successors(Some(path.clone()), KeyPath::parent)
             .filter(|path| *path != KeyPath::ROOT);
         ancestors.find_map(|path| match self.giver(&path)? {
-            Layer::File(document) => Some(in_file(document, &path)),
+            Layer::File(given) => Some(in_file(&given.document, &path)),
             Layer::Flag(_, place) => Some(place.clone()),
         })
     }

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use super::layers::{SetFlag, overlay, through_floats};
+use super::merge::{overlay, through_floats};
 use crate::document::{
     Code, Input, Json, JsonExt, JsonMap, KeyPath, MAX_DOCUMENT_BYTES, Place, Problem, Source,
 };
@@ -10,6 +10,16 @@ use crate::document::{
 const MAX_INDEX: usize = 65_536;
 const MAX_DOTS: usize = 30;
 const MAX_STEPS: usize = 100;
+
+/// In Helm's order of precedence, lowest first, wherever they stand on the command line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum SetFlag {
+    Json,
+    Typed,
+    String,
+    File,
+    Literal,
+}
 
 impl SetFlag {
     fn name(self) -> &'static str {

@@ -1,7 +1,9 @@
+use crate::document::Result;
 use serde_json::json;
 
 use super::*;
 use crate::document::JsonExt;
+use crate::document::{Json, Problems};
 
 fn merged(sets: &[(SetFlag, &str)]) -> Result<Json> {
     let sets = sets

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::server::ServiceAccount;
 
+pub(crate) const ROOT_KEY: &str = "gitopsEnforcement";
+
 /// Lets engineering resources change only through Git.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -1,10 +1,13 @@
 //! What the types cannot say: names, the audit-linkage gate, and settings that are legal but unwise.
 
 mod guardrails;
+mod top_level;
 
-use super::{Engine, FailurePolicy, FieldPath, Layered, Mode, ROOT_KEY, Segment, Values};
+use super::field_path::{FieldPath, Segment};
+use super::layers::Layered;
+use super::types::{Engine, FailurePolicy, Mode, ROOT_KEY, Values};
 use crate::cel::names;
-use crate::document::{Code, Json, JsonExt, KeyPath, Problem, Problems, nearest};
+use crate::document::{Code, KeyPath, Problem, Problems, nearest};
 use crate::server::{GroupResource, Kinds, Profile, ServiceAccount};
 
 const FLUX_NAMESPACE: &str = "flux-system";
@@ -34,8 +37,7 @@ pub(super) struct Rules<'r> {
 impl Rules<'_> {
     pub(super) fn check(&mut self, values: &Values) {
         let root = KeyPath::from([ROOT_KEY]);
-        self.root_key(&root);
-        self.strays(values);
+        self.top_level(values);
         self.reconciler(&root.key("reconciler"), values);
         self.each(
             &root.key("operators").key("serviceAccounts"),
@@ -100,80 +102,6 @@ impl Rules<'_> {
             .iter()
             .enumerate()
             .for_each(|(index, text)| self.text(&list.index(index), text, &complaints));
-    }
-
-    /// A slip here would render nothing, and look like success.
-    fn root_key(&mut self, root: &KeyPath) {
-        let wanted = ROOT_KEY.to_lowercase();
-        for key in self
-            .layered
-            .merged
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(key, _)| key)
-            .filter(|key| *key != ROOT_KEY)
-        {
-            let first_step = key.split('.').next().unwrap_or_default();
-            let letters = first_step[..first_step.floor_char_boundary(40)]
-                .to_lowercase()
-                .replace(['-', '_', ' '], "");
-            if strsim::damerau_levenshtein(&letters, &wanted) <= 3 {
-                let help = if key.contains('.') {
-                    "nest the keys: a dot does not do that in a file"
-                } else {
-                    "did you mean `gitopsEnforcement`?"
-                };
-                let place = self.layered.key_place(&KeyPath::ROOT.key(key));
-                self.errors.push(
-                    Problem::error(Code::UnknownKey, format!("unknown key `{key}`"))
-                        .at(place)
-                        .help(help),
-                );
-            }
-        }
-        if !self.layered.is_given(root) {
-            let mut entries = self.layered.merged.as_object().into_iter().flatten();
-            let help = match entries.find(|(_, value)| !value.at(&[ROOT_KEY]).is_null()) {
-                Some((parent, _)) => {
-                    format!("it stands under `{parent}`: move it to the top level")
-                }
-                None => "give your values file with `-f`".to_owned(),
-            };
-            self.warn(
-                Code::NoValues,
-                root,
-                format!("no values set `{ROOT_KEY}`, so enforcement is off"),
-                help,
-            );
-        }
-    }
-
-    /// A key of ours that has slipped to the top level. The parent chart may well have an `enabled` of its own.
-    fn strays(&mut self, values: &Values) {
-        let given = self.layered.merged.as_object().into_iter().flatten();
-        for (key, value) in given.filter(|(key, _)| values.enabled && *key != "enabled") {
-            let looks_like_ours = match (self.layered.merged.at(&[ROOT_KEY, key]), value) {
-                (Json::Object(own), Json::Object(given)) => {
-                    !given.is_empty()
-                        && (key == "guardrails"
-                            || given.keys().all(|inner| own.contains_key(inner)))
-                }
-                (own, given) => !own.is_null() && own.described() == given.described(),
-            };
-            if looks_like_ours {
-                let warning = Problem::warning(
-                    Code::MisplacedKey,
-                    format!("`{key}` stands outside `{ROOT_KEY}`, so it has no effect here"),
-                );
-                let place = self.layered.key_place(&KeyPath::ROOT.key(key));
-                self.warnings.push(
-                    warning
-                        .at(place)
-                        .help("indent it, unless it belongs to the product's chart"),
-                );
-            }
-        }
     }
 
     fn reconciler(&mut self, path: &KeyPath, values: &Values) {

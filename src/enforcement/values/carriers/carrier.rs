@@ -1,0 +1,180 @@
+//! A reconciler's object together with its patches, and the Helm release that it comes to.
+
+use std::fmt;
+
+use crate::document::{Code, Document, Json, JsonExt, KeyPath, Place, Problem, Problems};
+use crate::enforcement::values::types::ROOT_KEY;
+
+pub(super) const PASS_A_FILE: &str = "pass the values themselves, in the order that they apply: the output of `helm get values`, or each file with `-f`";
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::enforcement::values) struct Identity {
+    pub(super) kind: String,
+    pub(super) name: String,
+    pub(super) namespace: String,
+}
+
+impl Identity {
+    pub(super) fn of(document: &Document) -> Self {
+        Self {
+            kind: document.kind().to_owned(),
+            name: document.name().to_owned(),
+            namespace: document
+                .value
+                .text_at(&["metadata", "namespace"])
+                .to_owned(),
+        }
+    }
+
+    /// By `NAME` or `NAMESPACE/NAME`.
+    pub(in crate::enforcement::values) fn is_called(&self, selector: &str) -> bool {
+        selector == self.name || selector.split_once('/') == Some((&self.namespace, &self.name))
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(f, "{} `{}`", self.kind, self.name),
+            namespace => write!(f, "{} `{namespace}/{}`", self.kind, self.name),
+        }
+    }
+}
+
+/// Kustomize patches a custom resource by JSON merge: maps merge, anything else replaces, and null removes.
+pub(super) struct Carrier {
+    pub(super) identity: Identity,
+    /// In the order in which they apply, each with its position among all layers.
+    pub(super) parts: Vec<(usize, Document)>,
+}
+
+/// The namespace that a carrier installs its release in.
+#[derive(Clone, Debug)]
+pub(crate) struct Destination {
+    pub(crate) namespace: String,
+    pub(crate) place: Place,
+}
+
+/// One Helm release.
+pub(in crate::enforcement::values) struct Carried {
+    pub(in crate::enforcement::values) identity: Identity,
+    /// How a message names it. An Application may hold several.
+    pub(in crate::enforcement::values) title: String,
+    /// Each with its position among all layers.
+    pub(in crate::enforcement::values) values: Vec<(usize, Document)>,
+    pub(in crate::enforcement::values) destination: Option<Destination>,
+    pub(in crate::enforcement::values) is_applied_by_flux: bool,
+    /// Whether our key is named anywhere in it.
+    pub(in crate::enforcement::values) names_ours: bool,
+    /// Of every severity. They matter only if this release is ours.
+    pub(in crate::enforcement::values) problems: Problems,
+}
+
+impl Carrier {
+    pub(super) fn documents(&self) -> impl Iterator<Item = &Document> {
+        self.parts.iter().map(|(_, document)| document)
+    }
+
+    /// What each part has at `path`, since the last that removed it.
+    pub(super) fn all(&self, path: &KeyPath) -> Vec<(usize, Document)> {
+        let mut given = Vec::new();
+        for (position, document) in &self.parts {
+            match document.part(path) {
+                Some(part) if part.value.is_null() => given.clear(),
+                Some(part) => given.push((*position, part)),
+                None => {}
+            }
+        }
+        given
+    }
+
+    /// What stands at `path` in the end, if that is not a map.
+    pub(super) fn last(&self, path: &KeyPath) -> Option<Document> {
+        Some(self.all(path).pop()?.1)
+    }
+
+    /// The first of `paths` that is set.
+    pub(super) fn destination(&self, paths: [KeyPath; 2]) -> Option<Destination> {
+        paths.iter().find_map(|path| {
+            let given = self.last(path)?;
+            let namespace = given
+                .value
+                .as_str()
+                .filter(|name| !name.is_empty())?
+                .to_owned();
+            Some(Destination {
+                namespace,
+                place: given.origin.value(&KeyPath::ROOT),
+            })
+        })
+    }
+
+    pub(super) fn names_ours(&self, path: &KeyPath) -> bool {
+        self.all(path)
+            .iter()
+            .any(|(_, part)| part.value.to_string().contains(ROOT_KEY))
+    }
+
+    /// A patch does not repeat all of `required`, so a second document that has them is another site's object.
+    pub(super) fn second_whole(&self, required: &[KeyPath]) -> Option<Problem> {
+        let second = self
+            .documents()
+            .filter(|document| {
+                required
+                    .iter()
+                    .all(|path| path.find(&document.value).is_some())
+            })
+            .nth(1)?;
+        let warning = Problem::warning(
+            Code::SeveralReleases,
+            format!(
+                "{} is given whole twice, and the two are merged",
+                self.identity
+            ),
+        );
+        Some(
+            warning
+                .at(second.origin.start())
+                .help("give the files of one cluster only"),
+        )
+    }
+
+    /// An error if `path` brings in values that may be ours. `target` is the field in which an entry says what it sets.
+    pub(super) fn unfollowed(
+        &self,
+        path: &KeyPath,
+        target: Option<&str>,
+        help: &str,
+    ) -> Option<Problem> {
+        let given = self
+            .last(path)
+            .filter(|given| given.value != Json::Array(Vec::new()))?;
+        let place = given.origin.value(&KeyPath::ROOT);
+        if let (Some(target), Json::Array(entries)) = (target, &given.value)
+            && entries
+                .iter()
+                .all(|entry| sets_another_key(entry.text_at(&[target])))
+        {
+            return Some(
+                Problem::note(
+                    Code::SkippedInput,
+                    format!("`{path}` is not read: it cannot set `{ROOT_KEY}`"),
+                )
+                .at(place),
+            );
+        }
+        Some(
+            Problem::error(
+                Code::UnfollowedValues,
+                format!("`{path}` adds values that dcs-gitops cannot follow"),
+            )
+            .at(place)
+            .help(help),
+        )
+    }
+}
+
+/// `path` is in the grammar of `--set`, in which a backslash only quotes the next character.
+fn sets_another_key(path: &str) -> bool {
+    !path.is_empty() && !path.contains('$') && !path.replace('\\', "").contains(ROOT_KEY)
+}

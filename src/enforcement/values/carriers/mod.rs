@@ -1,0 +1,92 @@
+//! Values that stand inside a Flux HelmRelease or an Argo CD Application.
+
+mod argo;
+mod carrier;
+mod flux;
+
+use std::collections::BTreeMap;
+
+pub(super) use carrier::Carried;
+pub(crate) use carrier::Destination;
+use carrier::{Carrier, Identity, PASS_A_FILE};
+
+use crate::document::{Code, Document, JsonExt, Problems, Result};
+
+pub(super) fn is_carrier(document: &Document) -> bool {
+    matches!(
+        (
+            document.value.text_at(&["apiVersion"]).split('/').next(),
+            document.kind()
+        ),
+        (Some("helm.toolkit.fluxcd.io"), "HelmRelease")
+            | (Some("argoproj.io"), "Application" | "ApplicationSet")
+    )
+}
+
+/// The releases that `documents` describe. Each document comes with its position among the layers.
+pub(super) fn releases(documents: Vec<(usize, Document)>) -> Result<Vec<Carried>> {
+    let (mut releases, mut errors) = (Vec::new(), Problems::default());
+    for carrier in group(documents)? {
+        match carrier.identity.kind.as_str() {
+            "HelmRelease" => releases.push(flux::release(&carrier)),
+            "Application" => {
+                releases.extend(errors.keep(argo::releases(&carrier)).unwrap_or_default())
+            }
+            _ => errors.extend(carrier.documents().map(|set| {
+                set.error(
+                    Code::UnfollowedValues,
+                    ["kind"],
+                    "an ApplicationSet is a template",
+                )
+                .help(PASS_A_FILE)
+            })),
+        }
+    }
+    errors.or(releases)
+}
+
+/// Puts each object with its patches. A patch may leave the namespace out.
+fn group(documents: Vec<(usize, Document)>) -> Result<Vec<Carrier>> {
+    let mut namespaces = BTreeMap::<_, Vec<String>>::new();
+    for (_, document) in &documents {
+        let Identity {
+            kind,
+            name,
+            namespace,
+        } = Identity::of(document);
+        let known = namespaces.entry((kind, name)).or_default();
+        if !namespace.is_empty() && !known.contains(&namespace) {
+            known.push(namespace);
+        }
+    }
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (position, document) in documents {
+        let mut identity = Identity::of(&document);
+        if identity.namespace.is_empty() {
+            match namespaces
+                .get(&(identity.kind.clone(), identity.name.clone()))
+                .map_or(&[][..], Vec::as_slice)
+            {
+                [] => {}
+                [only] => only.clone_into(&mut identity.namespace),
+                _ => {
+                    let message = format!(
+                        "there is a {identity} in several namespaces, and this names none of them"
+                    );
+                    return Err(document
+                        .error(Code::SeveralReleases, ["metadata"], message)
+                        .help("give it `metadata.namespace`")
+                        .into());
+                }
+            }
+        }
+        groups
+            .entry(identity)
+            .or_default()
+            .push((position, document));
+    }
+    Ok(groups
+        .into_iter()
+        .map(|(identity, parts)| Carrier { identity, parts })
+        .collect())
+}
