@@ -1,0 +1,34 @@
+//! One AdmissionReview a request.
+
+use serde::Serialize;
+
+use super::line;
+use crate::document::Json;
+use crate::server::Answer;
+use crate::server::admit::Response;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Review<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request: Option<Json>,
+    response: Response,
+    matched: Vec<&'a str>,
+}
+
+pub(crate) fn review(answer: &Answer<'_>, with_request: bool) -> String {
+    line(&Review {
+        api_version: "admission.k8s.io/v1",
+        kind: "AdmissionReview",
+        request: with_request.then(|| answer.request.to_json()),
+        response: answer.response(),
+        matched: answer
+            .outcome
+            .matched
+            .iter()
+            .map(|policy| policy.name.as_str())
+            .collect(),
+    })
+}

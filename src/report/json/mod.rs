@@ -1,0 +1,56 @@
+//! Output for programs. These shapes are part of the contract.
+
+mod eval;
+mod matrix;
+mod replay;
+mod suite;
+
+pub(crate) use eval::review;
+pub(crate) use matrix::{matrix, shifts};
+pub(crate) use replay::replayed;
+pub(crate) use suite::suites;
+
+use serde::Serialize;
+use serde_json::json;
+
+use crate::document::{Place, Problem};
+
+/// One line of JSON Lines.
+pub(crate) fn line(value: &impl Serialize) -> String {
+    sonic_rs::to_string(value).unwrap_or_default() + "\n"
+}
+
+pub(crate) fn document(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).unwrap_or_default() + "\n"
+}
+
+impl Serialize for Place {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        json!({"file": self.source().name(), "line": self.line(), "column": self.column()})
+            .serialize(serializer)
+    }
+}
+
+impl Serialize for Problem {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self {
+            severity,
+            code,
+            message,
+            help,
+            place,
+        } = self;
+        json!({"severity": severity, "code": code, "message": message, "help": help, "place": place}).serialize(serializer)
+    }
+}
+
+/// `result`, which is a map, with one more key.
+pub(crate) fn with_problems(result: &impl Serialize, problems: &[Problem]) -> String {
+    #[derive(Serialize)]
+    struct Both<'b, R> {
+        #[serde(flatten)]
+        result: R,
+        problems: &'b [Problem],
+    }
+    document(&Both { result, problems })
+}
