@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::document::{Document, JsonExt, Place, Problems, Result};
+use crate::document::{Document, Place, Problems, Result};
 use crate::enforcement::{Plan, render};
 use crate::inputs::Inputs;
 use crate::server::admit::Policy;
@@ -93,18 +93,15 @@ impl Auditor {
         audit: &mut Audit,
         warnings: &mut Problems,
     ) -> Result<()> {
-        if document.kind().is_empty() || document.value.text_at(&["apiVersion"]).is_empty() {
-            audit.skipped += 1;
-            return Ok(());
-        }
         let answer = self.server.write(
             Draft::create(document, &self.user),
             Asking::default(),
             warnings,
         )?;
-        let answer = answer.settled(|| document.origin.start())?;
-        warnings.extend(answer.warnings());
+        let answer = self.server.qualified(answer, document, warnings)?;
         audit.objects += 1;
+        let Some(answer) = answer else { return Ok(()) };
+        warnings.extend(answer.warnings());
         audit.checked += usize::from(!answer.outcome.matched.is_empty());
         for failure in answer
             .outcome

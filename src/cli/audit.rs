@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::flags::{Annotated, RequesterFlags, SourceFlags};
+use super::flags::{Annotated, ObjectFlags, RequesterFlags, SourceFlags};
 use super::{Console, Exit};
 use crate::audit::{Audit, Auditor};
-use crate::document::{self, Chunk, Code, Problem, Problems, Result};
+use crate::document::{Chunk, Code, Problem, Result, Strays};
+use crate::inputs::{Objects, Part, Sieve};
 use crate::report::{Finding, github, json, sarif, text};
 
 #[derive(clap::Args)]
@@ -21,6 +22,8 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Annotated,
     #[command(flatten)]
+    objects: ObjectFlags,
+    #[command(flatten)]
     requester: RequesterFlags,
     #[command(flatten)]
     sources: SourceFlags,
@@ -28,52 +31,75 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
-        let inputs = self
+        let (output, first_file) = (self.output, console.search.first_file(&self.files));
+        let audit = self.audit(console);
+        let audit = console.errors.keep(audit);
+        let violations = audit.iter().flat_map(|audit| &audit.violations);
+        let mut findings: Vec<_> = violations.map(Finding::from).collect();
+        let exit = Exit::no_if(!findings.is_empty());
+        let text = match (output, audit) {
+            (Annotated::Text | Annotated::Json, None) => String::new(),
+            (Annotated::Text, Some(audit)) => text::audit::audit(&audit, console.errors.is_empty()),
+            (Annotated::Json, Some(audit)) => {
+                json::with_problems(&audit, &console.report_problems())
+            }
+            (Annotated::Sarif, _) => {
+                findings.extend(console.problem_findings());
+                sarif::log(&findings, first_file.as_deref())
+            }
+            (Annotated::Github, _) => {
+                findings.extend(console.problem_findings());
+                findings.iter().map(github::annotation).collect()
+            }
+        };
+        console.print(&text)?;
+        Ok(exit)
+    }
+
+    fn audit(self, console: &mut Console) -> Result<Audit> {
+        let mut inputs = self
             .sources
             .sources(&console.search)
             .load(&mut console.warnings)?;
         inputs.require_policy()?;
+        let sieve = self.objects.sieve(&console.search, Strays::Skip);
+        let mut objects = Objects::find(&self.files, sieve, &mut console.warnings)?;
+        objects.share_context(&mut inputs.server, &mut console.warnings)?;
         let auditor = Auditor::new(inputs, self.requester.user()).ok_or_else(|| {
             Problem::error(Code::NoPolicy, "there is no rule on content to check")
                 .help("add `guardrails` to the values, or give `--policy`")
         })?;
-        let check = |chunk: Result<Chunk>| {
-            let (mut part, mut warnings) = (Audit::default(), Problems::default());
-            chunk?
-                .manifests(&mut warnings)?
-                .iter()
-                .try_for_each(|document| auditor.check(document, &mut part, &mut warnings))?;
-            Ok::<_, Problems>((part, warnings))
-        };
         let mut audit = auditor.blank();
-        document::map_in_order(
-            console.search.clone().chunks(&self.files)?,
-            |chunk| chunk.as_ref().map_or(0, Chunk::size),
-            check,
-            |checked| {
-                let (part, warnings) = checked?;
-                warnings
-                    .into_iter()
-                    .for_each(|warning| console.warnings.push_once(warning));
-                audit.add(part);
+        objects.for_each(
+            |chunk, sieve, part| check(&auditor, chunk, sieve, part),
+            |part| {
+                audit.add(console.absorb(part));
                 Ok(())
             },
         )?;
+        if audit.objects == 0 {
+            console.check_errors()?;
+        }
         if audit.checked == 0 {
             console.warnings.push(Problem::warning(
                 Code::NothingChecked,
                 "no rule applies to any of these objects, so nothing was checked",
             ));
         }
-        let findings = || audit.violations.iter().map(Finding::from);
-        console.print(&match self.output {
-            Annotated::Text => text::audit::audit(&audit),
-            Annotated::Json => json::document(&audit),
-            Annotated::Sarif => sarif::log(&findings().collect::<Vec<_>>(), None),
-            Annotated::Github => findings()
-                .map(|finding| github::annotation(&finding))
-                .collect(),
-        })?;
-        Ok(Exit::no_if(!audit.violations.is_empty()))
+        Ok(audit)
     }
+}
+
+fn check(auditor: &Auditor, chunk: Chunk, sieve: &Sieve, part: &mut Part<Audit>) -> Result<()> {
+    for document in chunk.manifests(&mut part.warnings)? {
+        match part.errors.keep(sieve.object(document, &mut part.warnings)) {
+            Some(Some(object)) => {
+                part.errors
+                    .keep(auditor.check(&object, &mut part.found, &mut part.warnings));
+            }
+            Some(None) => part.found.skipped += 1,
+            None => {}
+        }
+    }
+    Ok(())
 }

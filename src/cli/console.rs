@@ -8,7 +8,8 @@ use tempfile::{SpooledData, SpooledTempFile};
 use super::Exit;
 use super::acceptance::Acceptance;
 use crate::document::{Code, Problem, Problems, Result, Search, Severity};
-use crate::report::{diagnostics, inert};
+use crate::inputs::Part;
+use crate::report::{Finding, diagnostics, inert};
 
 const HELD_IN_MEMORY: usize = 8 << 20;
 const MOST_PROBLEMS_SHOWN: usize = 100;
@@ -49,6 +50,18 @@ impl Console {
             )
             .help("set `TMPDIR` to a folder with room")
         })?)
+    }
+
+    /// Takes over the problems of `part`, and gives what it found.
+    pub(super) fn absorb<T>(&mut self, part: Part<T>) -> T {
+        self.warnings.extend_once(part.warnings);
+        self.errors.extend_once(part.errors);
+        part.found
+    }
+
+    /// Every problem so far, as a format that annotates lines wants it.
+    pub(super) fn problem_findings(&mut self) -> Vec<Finding> {
+        self.report_problems().iter().map(Finding::from).collect()
     }
 
     /// A line for standard error, shown after the results.
@@ -92,6 +105,17 @@ impl Console {
         problems
     }
 
+    /// The warnings so far that are not accepted.
+    pub(super) fn doubts(&self) -> Vec<Problem> {
+        let judged = self
+            .warnings
+            .iter()
+            .map(|warning| self.judged(warning.clone()));
+        judged
+            .filter(|problem| problem.severity != Severity::Note)
+            .collect()
+    }
+
     /// Every problem so far, for a format that lists them among its results.
     pub(super) fn report_problems(&mut self) -> Vec<Problem> {
         self.is_reported = true;
@@ -104,6 +128,11 @@ impl Console {
                 .warnings
                 .iter()
                 .any(|warning| self.judged(warning.clone()).severity == Severity::Error)
+    }
+
+    /// Ends the run if there were errors, for when no results are left to show.
+    pub(super) fn check_errors(&mut self) -> Result<()> {
+        std::mem::take(&mut self.errors).or(())
     }
 
     /// Before anything is written: ends the run if it has failed, as it has by a warning under `--strict`.

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::flags::{Annotated, RequesterFlags, SourceFlags};
+use super::flags::{Annotated, ObjectFlags, RequesterFlags, SourceFlags};
 use super::{Console, Exit};
-use crate::document::{self, Chunk, Code, Origin, Parsed, Problem, Problems, Result};
+use crate::document::{Chunk, Code, Document, Origin, Parsed, Problem, Problems, Result, Strays};
+use crate::inputs::{Objects, Part, Sieve};
 use crate::report::{Finding, github, json, sarif, text};
 use crate::server::{Answer, Asking, Decision, Operation, Requests, Server};
 
@@ -48,6 +49,8 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Annotated,
     #[command(flatten)]
+    objects: ObjectFlags,
+    #[command(flatten)]
     requester: RequesterFlags,
     #[command(flatten)]
     sources: SourceFlags,
@@ -77,6 +80,8 @@ struct Evaluator {
     output: Annotated,
     explain: bool,
     show_request: bool,
+    /// Warnings about the sources, which bear on every answer.
+    common: Vec<Problem>,
 }
 
 /// What the documents of one chunk came to.
@@ -84,7 +89,6 @@ struct Evaluator {
 struct Evaluated {
     text: String,
     findings: Vec<Finding>,
-    warnings: Problems,
     /// `None` while there has been no request.
     exit: Option<Exit>,
 }
@@ -100,15 +104,35 @@ impl Args {
             )
             .into());
         }
-        let inputs = self
+        let (output, first_file) = (self.output, console.search.first_file(&self.files));
+        let mut findings = Vec::new();
+        let exit = self.evaluate(&mut findings, console);
+        let exit = console.errors.keep(exit).unwrap_or(Exit::BadInput);
+        if matches!(output, Annotated::Sarif | Annotated::Github) {
+            findings.extend(console.problem_findings());
+        }
+        console.print(&match output {
+            Annotated::Sarif => sarif::log(&findings, first_file.as_deref()),
+            _ => findings.iter().map(github::annotation).collect(),
+        })?;
+        Ok(exit)
+    }
+
+    /// Prints each answer as it comes, but for SARIF, whose `findings` make one document.
+    fn evaluate(self, findings: &mut Vec<Finding>, console: &mut Console) -> Result<Exit> {
+        let mut inputs = self
             .sources
             .sources(&console.search)
             .load(&mut console.warnings)?;
         inputs.require_policy()?;
+        let sieve = self.objects.sieve(&console.search, Strays::Refuse);
+        let stored = match &self.old[..] {
+            [] => None,
+            paths => Some(sieve.read_all(paths, &mut console.warnings)?),
+        };
+        let mut objects = Objects::find(&self.files, sieve, &mut console.warnings)?;
+        objects.share_context(&mut inputs.server, &mut console.warnings)?;
         let operation = self.operation.map(Operation::from);
-        let stored = (!self.old.is_empty())
-            .then(|| console.search.read_all(&self.old, &mut console.warnings))
-            .transpose()?;
         let evaluator = Evaluator {
             server: inputs.server,
             requests: Requests::new(self.requester.user(), operation, self.subresource, stored),
@@ -119,90 +143,118 @@ impl Args {
             output: self.output,
             explain: self.explain,
             show_request: self.show_request,
+            common: console.doubts(),
         };
-        let (mut exit, mut findings) = (None, Vec::new());
-        let bytes_of = |chunk: &Result<Chunk>| chunk.as_ref().map_or(0, Chunk::size);
-        document::map_in_order(
-            console.search.clone().chunks(&self.files)?,
-            bytes_of,
-            |chunk| evaluator.chunk(chunk?),
-            |evaluated| {
-                let evaluated = evaluated?;
-                evaluated
-                    .warnings
-                    .into_iter()
-                    .for_each(|warning| console.warnings.push_once(warning));
+        let mut exit = None;
+        objects.for_each(
+            |chunk, sieve, part| evaluator.chunk(chunk, sieve, part),
+            |part| {
+                let evaluated = console.absorb(part);
                 findings.extend(evaluated.findings);
                 exit = exit.max(evaluated.exit);
                 console.print(&evaluated.text)
             },
         )?;
-        if self.output == Annotated::Sarif {
-            console.print(&sarif::log(&findings, None))?;
-        }
-        match exit {
-            None => console.warnings.push(Problem::warning(
-                Code::NothingChecked,
-                "the input holds no request, so nothing was evaluated",
-            )),
-            Some(Exit::RefusedByRbac) => {
-                console.note("RBAC refused a request, so the policy was never asked about it.")
-            }
-            Some(_) => {}
-        }
-        Ok(exit.unwrap_or(Exit::Done))
+        conclude(exit, console)
     }
 }
 
+fn conclude(exit: Option<Exit>, console: &mut Console) -> Result<Exit> {
+    match exit {
+        None => {
+            console.check_errors()?;
+            let message = "the input holds no request, so nothing was evaluated";
+            console
+                .warnings
+                .push(Problem::warning(Code::NothingChecked, message));
+        }
+        Some(Exit::RefusedByRbac) => {
+            console.note("RBAC refused a request, so the policy was never asked about it.")
+        }
+        Some(_) => {}
+    }
+    Ok(exit.unwrap_or(Exit::Done))
+}
+
 impl Evaluator {
-    fn chunk(&self, chunk: Chunk) -> Result<Evaluated> {
-        let mut evaluated = Evaluated::default();
-        match chunk.typed_or_manifests(&mut evaluated.warnings)? {
+    fn chunk(&self, chunk: Chunk, sieve: &Sieve, part: &mut Part<Evaluated>) -> Result<()> {
+        let mut warnings = Problems::default();
+        let documents = match chunk.typed_or_manifests(&mut warnings)? {
+            Parsed::Manifests(documents) => documents,
             Parsed::Typed(review, origin) => {
                 let answer = self.requests.answer_review(
                     review,
                     &origin,
                     &self.server,
                     self.asking,
-                    &mut evaluated.warnings,
+                    &mut warnings,
                 )?;
-                self.report(answer, &origin, &mut evaluated)?;
+                self.report(
+                    &answer.settled(|| origin.start())?,
+                    &origin,
+                    &mut warnings,
+                    &mut part.found,
+                );
+                part.warnings = warnings;
+                return Ok(());
             }
-            Parsed::Manifests(documents) => {
-                for document in documents {
-                    let answer = self.requests.answer(
-                        &document,
-                        &self.server,
-                        self.asking,
-                        &mut evaluated.warnings,
-                    )?;
-                    self.report(answer, &document.origin, &mut evaluated)?;
-                }
-            }
+        };
+        part.warnings = warnings.clone();
+        for document in documents {
+            let mut warnings = warnings.clone();
+            part.errors
+                .keep(self.document(document, sieve, &mut warnings, &mut part.found));
+            part.warnings.extend(warnings);
         }
-        Ok(evaluated)
+        Ok(())
     }
 
-    fn report(&self, answer: Answer<'_>, origin: &Origin, into: &mut Evaluated) -> Result<()> {
-        let answer = answer.settled(|| origin.start())?;
+    fn document(
+        &self,
+        document: Document,
+        sieve: &Sieve,
+        warnings: &mut Problems,
+        into: &mut Evaluated,
+    ) -> Result<()> {
+        let Some(object) = sieve.object(document, warnings)? else {
+            return Ok(());
+        };
+        let answer = self
+            .requests
+            .answer(&object, &self.server, self.asking, warnings)?;
+        if let Some(answer) = self.server.qualified(answer, &object, warnings)? {
+            self.report(&answer, &object.origin, warnings, into);
+        }
+        Ok(())
+    }
+
+    fn report(
+        &self,
+        answer: &Answer<'_>,
+        origin: &Origin,
+        warnings: &mut Problems,
+        into: &mut Evaluated,
+    ) {
+        warnings.extend(answer.warnings());
         match self.output {
-            Annotated::Text => into.text += &text::eval::verdict(&answer, &origin.start()),
-            Annotated::Json => into.text += &json::review(&answer, self.show_request),
+            Annotated::Text => into.text += &text::eval::verdict(answer, &origin.start()),
+            Annotated::Json => {
+                let problems = self.common.iter().chain(warnings.iter()).collect();
+                into.text += &json::review(answer, self.show_request, problems);
+            }
             Annotated::Github => into.text.extend(
-                Finding::of_answer(&answer, &origin.start())
+                Finding::of_answer(answer, &origin.start())
                     .iter()
                     .map(github::annotation),
             ),
             Annotated::Sarif => into
                 .findings
-                .extend(Finding::of_answer(&answer, &origin.start())),
+                .extend(Finding::of_answer(answer, &origin.start())),
         }
         if self.explain {
             into.text += &text::explain::steps(&answer.outcome);
         }
-        into.warnings.extend(answer.warnings());
         into.exit = into.exit.max(Some(exit_of(&answer.decision)));
-        Ok(())
     }
 }
 

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use crate::document::Search;
+use crate::cel::names;
+use crate::document::{Search, Strays};
 use crate::enforcement::values::{Layers, SetFlag};
-use crate::inputs::Sources;
+use crate::inputs::{Sieve, Sources};
 use crate::server::{KubeVersion, User};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -157,5 +158,24 @@ impl RequesterFlags {
             .iter()
             .for_each(|(key, value)| user.add_extra(key, value));
         Some(user)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct ObjectFlags {
+    /// Where an object with no namespace is applied, as `kubectl apply -n` [default: default]
+    #[arg(long, value_name = "NAME", value_parser = namespace_name)]
+    object_namespace: Option<String>,
+}
+
+fn namespace_name(text: &str) -> Result<String, String> {
+    names::dns_label(text)
+        .pop()
+        .map_or_else(|| Ok(text.to_owned()), Err)
+}
+
+impl ObjectFlags {
+    pub(super) fn sieve(self, search: &Search, strays: Strays) -> Sieve {
+        Sieve::new(search, strays, self.object_namespace)
     }
 }

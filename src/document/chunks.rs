@@ -1,5 +1,6 @@
 //! Cuts a stream into lines and documents, holding one at a time.
 
+use super::list::ItemType;
 use std::io::{self, BufRead};
 use std::sync::Arc;
 
@@ -73,14 +74,20 @@ impl<R: BufRead> Lines<R> {
     }
 }
 
+pub(super) const LINE_ENDINGS_HELP: &str = "its lines end in CR alone: save it with LF or CRLF";
+
 const SPLIT_IT: &str =
     "split it into smaller documents, separated by `---` or one JSON object a line";
 
 /// The bytes of one YAML document, one line of JSON Lines, or a run of indented JSON.
 pub(crate) struct Chunk {
-    name: Arc<str>,
-    first_line: usize,
-    bytes: Vec<u8>,
+    pub(super) name: Arc<str>,
+    pub(super) first_line: usize,
+    /// The characters of its first line that stand before it.
+    pub(super) indent: usize,
+    pub(super) bytes: Vec<u8>,
+    /// Set when it is one item of a list.
+    pub(super) list: Option<Arc<ItemType>>,
 }
 
 impl Chunk {
@@ -88,8 +95,20 @@ impl Chunk {
         Self {
             name,
             first_line,
+            indent: 0,
             bytes,
+            list: None,
         }
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub(super) fn is_blank(&self) -> bool {
+        self.bytes
+            .split(|byte| *byte == b'\n')
+            .all(is_blank_or_comment)
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -98,7 +117,12 @@ impl Chunk {
 
     pub(super) fn into_source(self) -> Result<Arc<Source>> {
         match String::from_utf8(self.bytes) {
-            Ok(text) => Ok(Source::new(self.name, self.first_line, text)),
+            Ok(text) => Ok(Source::indented(
+                self.name,
+                self.first_line,
+                self.indent,
+                text,
+            )),
             Err(error) => {
                 let start = error.utf8_error().valid_up_to();
                 let text = String::from_utf8_lossy(error.as_bytes()).into_owned();
@@ -136,11 +160,7 @@ impl<R: BufRead> Chunks<R> {
             .map_err(|error| self.lines.failure(&error))?
         {
             if let Some(rest) = line.bytes.strip_prefix(b"---") {
-                if rest
-                    .trim_ascii()
-                    .first()
-                    .is_some_and(|first| *first != b'#')
-                {
+                if !is_blank_or_comment(rest) {
                     return Err(self.bad_separator(&line).into());
                 }
                 self.in_json_lines = false;
@@ -181,8 +201,17 @@ impl<R: BufRead> Chunks<R> {
             "a document separator must stand alone on its line",
         )
         .at(Place::new(source, 0..3))
-        .help("move what follows `---` to the next line")
+        .help(if line.bytes.trim_ascii_end().contains(&b'\r') {
+            LINE_ENDINGS_HELP
+        } else {
+            "move what follows `---` to the next line"
+        })
     }
+}
+
+fn is_blank_or_comment(text: &[u8]) -> bool {
+    let text = text.trim_ascii();
+    text.is_empty() || text.starts_with(b"#") && !text.contains(&b'\r')
 }
 
 fn is_closed(line: &Line) -> bool {

@@ -30,7 +30,20 @@ impl Input {
 
     /// A pipe cannot be.
     pub(crate) fn can_be_read_twice(&self) -> bool {
-        !self.is_stdin() && self.path.is_file()
+        !self.is_stdin()
+            && self
+                .path
+                .metadata()
+                .ok()
+                .is_none_or(|found| found.is_file())
+    }
+
+    /// Of anything but comments.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.can_be_read_twice()
+            && self
+                .chunks()
+                .all(|chunk| chunk.is_ok_and(|chunk| chunk.is_blank()))
     }
 
     fn is_stdin(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Turns the paths of a command line into files, and remembers what a search of a folder left out.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -9,49 +9,20 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use globset::{GlobBuilder, GlobMatcher};
 use walkdir::{DirEntry, WalkDir};
 
-use super::{Chunk, Code, Document, Input, Problem, Problems, Result};
+use super::{Code, Document, Input, Problem, Problems, Result};
 
 /// Its clones share one record of what was left out.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Search {
     excludes: Vec<Exclude>,
-    unwanted: LeftOut,
+    /// Files, by the reason.
+    skipped: Arc<Mutex<BTreeMap<String, BTreeSet<PathBuf>>>>,
 }
 
 /// One `--exclude`.
 #[derive(Clone, Debug)]
 pub(crate) struct Exclude {
     glob: GlobMatcher,
-    matched: LeftOut,
-}
-
-#[derive(Clone, Debug, Default)]
-struct LeftOut(Arc<Mutex<BTreeSet<PathBuf>>>);
-
-impl LeftOut {
-    fn paths(&self) -> MutexGuard<'_, BTreeSet<PathBuf>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// `None` when there are none.
-    fn listed(&self) -> Option<String> {
-        const MOST_NAMED: usize = 5;
-        let paths = self.paths();
-        let named: Vec<_> = paths
-            .iter()
-            .take(MOST_NAMED)
-            .map(|path| format!("`{}`", path.display()))
-            .collect();
-        match paths.len() {
-            0 => None,
-            count if count <= MOST_NAMED => Some(named.join(", ")),
-            count => Some(format!(
-                "{} and {} more",
-                named.join(", "),
-                count - MOST_NAMED
-            )),
-        }
-    }
 }
 
 impl FromStr for Exclude {
@@ -63,14 +34,15 @@ impl FromStr for Exclude {
             .literal_separator(true)
             .build()?
             .compile_matcher();
-        Ok(Self {
-            glob,
-            matched: LeftOut::default(),
-        })
+        Ok(Self { glob })
     }
 }
 
 impl Exclude {
+    fn reason(&self) -> String {
+        format!("left out by `--exclude {}`", self.glob.glob())
+    }
+
     /// A pattern may match from any folder of the path on, so a bare name matches at any depth.
     fn matches(&self, path: &Path) -> bool {
         let mut rest = path.components();
@@ -84,11 +56,26 @@ impl Exclude {
 }
 
 impl Search {
+    pub(crate) const EMPTY: &str = "skipped, as empty";
+
     pub(crate) fn new(excludes: Vec<Exclude>) -> Self {
         Self {
             excludes,
-            unwanted: LeftOut::default(),
+            skipped: Arc::default(),
         }
+    }
+
+    /// Records that `file`, or a part of it, is not used. All the files of one reason make one note.
+    pub(crate) fn skip(&self, reason: &str, file: impl Into<PathBuf>) {
+        let mut skipped = self.skipped();
+        skipped
+            .entry(reason.to_owned())
+            .or_default()
+            .insert(file.into());
+    }
+
+    fn skipped(&self) -> MutexGuard<'_, BTreeMap<String, BTreeSet<PathBuf>>> {
+        self.skipped.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Each path as itself or, for a folder, the `wanted` files below it in name order. Hidden entries are skipped.
@@ -110,7 +97,7 @@ impl Search {
                         discovered: true,
                     });
                 } else {
-                    self.unwanted.paths().insert(path);
+                    self.skip("not read, for the ending of the name", path);
                 }
             }
         }
@@ -166,19 +153,8 @@ impl Search {
         let Some(exclude) = self.excludes.iter().find(|exclude| exclude.matches(path)) else {
             return true;
         };
-        exclude.matched.paths().insert(path.to_owned());
+        self.skip(&exclude.reason(), path);
         false
-    }
-
-    /// The chunks of every manifest file under `paths`, each file opened when its turn comes.
-    pub(crate) fn chunks(
-        &self,
-        paths: &[PathBuf],
-    ) -> Result<impl Iterator<Item = Result<Chunk>> + Send + use<>> {
-        Ok(self
-            .expand(paths, Input::is_manifest)?
-            .into_iter()
-            .flat_map(|input| input.chunks()))
     }
 
     /// Every manifest under `paths`. A bad document does not hide the problems of the others.
@@ -188,7 +164,8 @@ impl Search {
         warnings: &mut Problems,
     ) -> Result<Vec<Document>> {
         let (mut documents, mut errors) = (Vec::new(), Problems::default());
-        for chunk in self.chunks(paths)? {
+        let files = self.expand(paths, Input::is_manifest)?;
+        for chunk in files.iter().flat_map(Input::chunks) {
             documents.extend(
                 errors
                     .keep(chunk.and_then(|chunk| chunk.manifests(warnings)))
@@ -212,24 +189,30 @@ impl Search {
 
     /// What has been left out so far.
     pub(crate) fn notes(&self) -> Vec<Problem> {
+        let skipped = self.skipped();
         let mut messages = Vec::new();
-        for exclude in &self.excludes {
-            let left_out = exclude
-                .matched
-                .listed()
-                .unwrap_or_else(|| "nothing".to_owned());
-            messages.push(format!(
-                "`--exclude {}` leaves out {left_out}",
-                exclude.glob.glob()
-            ));
+        for (reason, files) in skipped.iter() {
+            messages.push(format!("{reason}: {}", listed(files)));
         }
-        if let Some(listed) = self.unwanted.listed() {
-            messages.push(format!("not read, for the ending of the name: {listed}"));
+        for reason in self.excludes.iter().map(Exclude::reason) {
+            if !skipped.contains_key(&reason) {
+                messages.push(format!("nothing is {reason}"));
+            }
         }
         messages
             .into_iter()
             .map(|message| Problem::note(Code::SkippedInput, message))
             .collect()
+    }
+}
+
+fn listed(files: &BTreeSet<PathBuf>) -> String {
+    const MOST_NAMED: usize = 20;
+    let named = files.iter().take(MOST_NAMED);
+    let named: Vec<_> = named.map(|file| format!("`{}`", file.display())).collect();
+    match files.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
     }
 }
 

@@ -4,22 +4,38 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-/// A stretch of whole lines from one input.
+/// A stretch of text from one input.
 pub(crate) struct Source {
     name: Arc<str>,
     first_line: usize,
+    /// The characters of its first line that stand before it.
+    indent: usize,
     text: String,
     line_starts: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     pub(crate) fn new(name: Arc<str>, first_line: usize, text: String) -> Arc<Self> {
+        Self::indented(name, first_line, 0, text)
+    }
+
+    pub(super) fn indented(
+        name: Arc<str>,
+        first_line: usize,
+        indent: usize,
+        text: String,
+    ) -> Arc<Self> {
         Arc::new(Self {
             name,
             first_line,
+            indent,
             text,
             line_starts: OnceLock::new(),
         })
+    }
+
+    pub(super) fn with_text(&self, text: String) -> Arc<Self> {
+        Self::indented(self.name.clone(), self.first_line, self.indent, text)
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -78,9 +94,16 @@ impl Place {
 
     /// Counted in characters, from 1.
     pub(crate) fn column(&self) -> usize {
-        self.source.text[self.source.line_at(self.span.start).1..self.span.start]
-            .chars()
-            .count()
+        let (_, line_start) = self.source.line_at(self.span.start);
+        let indent = if line_start == 0 {
+            self.source.indent
+        } else {
+            0
+        };
+        indent
+            + self.source.text[line_start..self.span.start]
+                .chars()
+                .count()
             + 1
     }
 }
@@ -90,6 +113,7 @@ impl PartialEq for Place {
     fn eq(&self, other: &Self) -> bool {
         self.span == other.span
             && self.source.first_line == other.source.first_line
+            && self.source.indent == other.source.indent
             && self.source.name == other.source.name
     }
 }

@@ -1,5 +1,6 @@
 //! Builds a JSON value from YAML events: anchors, merge keys and the limits.
 
+use super::chunks::LINE_ENDINGS_HELP;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
@@ -100,6 +101,13 @@ impl<'a> Builder<'a> {
             let (event, span) = self.next()?;
             match event {
                 Event::StreamEnd { .. } => return Ok(found.unwrap_or_default()),
+                // A chunk ends at each `---` that follows a line feed.
+                Event::DocumentStart { .. }
+                    if found.is_some() && self.follows_carriage_return(span) =>
+                {
+                    let message = "Helm and kubectl would read no further than this `---`";
+                    return Err(self.error(span, message, LINE_ENDINGS_HELP));
+                }
                 _ if !event.is_node() => {}
                 _ if found.is_none() => found = Some(self.node(event, span, 0)?),
                 _ => {
@@ -114,6 +122,10 @@ impl<'a> Builder<'a> {
                 }
             }
         }
+    }
+
+    fn follows_carriage_return(&self, span: Span) -> bool {
+        self.source.text()[..byte_range(span).start].ends_with('\r')
     }
 
     fn next(&mut self) -> Result<(Event<'a>, Span), Problem> {

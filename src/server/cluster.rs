@@ -48,6 +48,28 @@ impl Cluster {
             .flat_map(BTreeMap::values)
     }
 
+    /// In order of name. The namespace is empty for a cluster-scoped kind.
+    pub(super) fn objects_in(&self, kind: &GroupVersionKind, namespace: &str) -> Vec<&Body> {
+        let Some(objects) = self.of_kind(&kind.group, &kind.kind) else {
+            return Vec::new();
+        };
+        let from_there = objects.range((namespace.to_owned(), String::new())..);
+        from_there
+            .take_while(|((own, _), _)| own == namespace)
+            .map(|(_, object)| object)
+            .collect()
+    }
+
+    pub(super) fn object(
+        &self,
+        kind: &GroupVersionKind,
+        namespace: &str,
+        name: &str,
+    ) -> Option<&Body> {
+        self.of_kind(&kind.group, &kind.kind)?
+            .get(&(namespace.to_owned(), name.to_owned()))
+    }
+
     pub(crate) fn namespace(&self, name: &str) -> Option<&Body> {
         self.of_kind("", "Namespace")?
             .get(&(String::new(), name.to_owned()))
@@ -58,7 +80,7 @@ impl Cluster {
         if !self.kinds.of_kind(kind).is_empty() {
             return self.kinds.find(kind).map(|served| served.is_namespaced);
         }
-        self.of_kind(&kind.group, &kind.kind)
-            .map(|objects| objects.keys().any(|(namespace, _)| !namespace.is_empty()))
+        let ((last_namespace, _), _) = self.of_kind(&kind.group, &kind.kind)?.last_key_value()?;
+        Some(!last_namespace.is_empty())
     }
 }

@@ -1,4 +1,6 @@
 //! CustomResourceDefinitions, as far as admission depends on them.
+//!
+//! Follows `k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/validation/validation.go`.
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
@@ -6,7 +8,7 @@ use std::sync::OnceLock;
 use super::group_version::GroupResource;
 use super::schema::Schema;
 use crate::cel::names;
-use crate::document::{Code, Document, Json, JsonExt, KeyPath, Problems, Result};
+use crate::document::{Code, Document, Json, JsonExt, KeyPath, Problem, Problems, Result};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Crd {
@@ -19,57 +21,104 @@ pub(crate) struct Crd {
 }
 
 impl Crd {
+    pub(crate) const KIND: &str = "CustomResourceDefinition";
+
     /// The CRDs among `documents`. Other kinds are skipped.
     pub(crate) fn find_all(documents: impl IntoIterator<Item = Document>) -> Result<Vec<Self>> {
-        let mut errors = Problems::default();
-        let found = documents
-            .into_iter()
-            .filter(Self::is_one)
-            .filter_map(|found| errors.keep(Self::read(found)))
-            .collect();
+        let (mut found, mut errors) = (Vec::new(), Problems::default());
+        for document in documents.into_iter().filter(Self::is_meant) {
+            found.extend(errors.keep(Self::read(document)));
+        }
         errors.or(found)
     }
 
-    pub(crate) fn is_one(document: &Document) -> bool {
-        document.kind() == "CustomResourceDefinition"
+    /// Whether it is a CRD, or one with a slip in its kind.
+    pub(crate) fn is_meant(document: &Document) -> bool {
+        let kind = document.kind();
+        document.api_version().starts_with("apiextensions.k8s.io/") && kind != "ConversionReview"
+            || kind.eq_ignore_ascii_case(Self::KIND)
     }
 
-    fn read(document: Document) -> Result<Self> {
-        let mut errors = Problems::default();
-        let mut required = |keys: &[&str], complaints: fn(&str) -> Vec<String>| {
-            let (text, path) = (
-                document.value.text_at(keys),
-                keys.iter().fold(KeyPath::ROOT, |path, key| path.key(key)),
+    pub(super) fn read(document: Document) -> Result<Self> {
+        if document.kind() != Self::KIND {
+            let error = document.error(
+                Code::UnknownKind,
+                ["kind"],
+                format!("the server has no kind `{}`", document.kind()),
             );
-            let error = |what: &str| {
-                document.error(
-                    Code::InvalidObject,
-                    &path,
-                    format!("`{path}` of CRD `{}` is {what}", document.name()),
-                )
-            };
-            match complaints(text).pop() {
-                Some(_) if text.is_empty() => {
-                    errors.push(error("missing").help("give the whole CRD, not a patch"))
-                }
-                Some(why) => errors.push(error("invalid").help(why)),
-                None => {}
-            }
-            text.to_owned()
+            return Err(error.help(format!("did you mean `{}`?", Self::KIND)).into());
+        }
+        let mut errors = Problems::default();
+        let group = errors.keep(required(
+            &document,
+            ["spec", "group"].into(),
+            names::dns_subdomain,
+        ));
+        let resource = errors.keep(required(
+            &document,
+            ["spec", "names", "plural"].into(),
+            names::dns_1035_label,
+        ));
+        let kind = errors.keep(required(
+            &document,
+            ["spec", "names", "kind"].into(),
+            |kind| names::dns_1035_label(&kind.to_lowercase()),
+        ));
+        let (Some(group), Some(resource), Some(kind)) = (group, resource, kind) else {
+            return Err(errors);
         };
-        let group = required(&["spec", "group"], names::dns_subdomain);
-        let resource = required(&["spec", "names", "plural"], names::dns_1035_label);
-        let kind = required(&["spec", "names", "kind"], |kind| {
-            names::dns_1035_label(&kind.to_lowercase())
-        });
-        let is_namespaced = document.value.text_at(&["spec", "scope"]) != "Cluster";
-        errors.or(Self {
+        Ok(Self {
             resource: GroupResource { group, resource },
             kind,
-            is_namespaced,
+            is_namespaced: document.value.text_at(&["spec", "scope"]) != "Cluster",
             document,
             schemas: OnceLock::new(),
         })
+    }
+
+    /// A warning if the server would refuse it, as it would a file that is cut short.
+    pub(crate) fn flaw(&self) -> Option<Problem> {
+        let (document, spec) = (&self.document, self.document.value.at(&["spec"]));
+        let stored = spec
+            .items_at(&["versions"])
+            .iter()
+            .filter(|version| version.at(&["storage"]) == true);
+        let (path, flaw): (KeyPath, _) = if document.api_version() != "apiextensions.k8s.io/v1" {
+            (
+                ["apiVersion"].into(),
+                "is not of `apiextensions.k8s.io/v1`".to_owned(),
+            )
+        } else if document.name() != self.resource.to_string() {
+            (
+                ["metadata", "name"].into(),
+                format!("is not called `{}`", self.resource),
+            )
+        } else if !matches!(spec.text_at(&["scope"]), "Namespaced" | "Cluster") {
+            (
+                ["spec", "scope"].into(),
+                "has no scope of `Namespaced` or `Cluster`".to_owned(),
+            )
+        } else if stored.count() != 1 {
+            (
+                ["spec", "versions"].into(),
+                "does not have one version with `storage: true`".to_owned(),
+            )
+        } else {
+            return None;
+        };
+        let error = document.error(
+            Code::InvalidObject,
+            path,
+            format!(
+                "CRD `{}` {flaw}, so the server would refuse it",
+                document.name()
+            ),
+        );
+        Some(
+            error
+                .help("check that the file is whole: what was cut from it is not protected")
+                .into_warning(),
+        )
     }
 
     pub(crate) fn served_versions(&self) -> impl Iterator<Item = &str> {
@@ -114,4 +163,22 @@ impl Crd {
             .text_at(&["spec", "conversion", "strategy"])
             == "Webhook"
     }
+}
+
+fn required(
+    crd: &Document,
+    path: KeyPath,
+    complaints: fn(&str) -> Vec<String>,
+) -> Result<String, Problem> {
+    let text = path
+        .find(&crd.value)
+        .and_then(Json::as_str)
+        .unwrap_or_default();
+    let (what, help) = match complaints(text).pop() {
+        None => return Ok(text.to_owned()),
+        Some(_) if text.is_empty() => ("missing", "give the whole CRD, not a patch".to_owned()),
+        Some(why) => ("invalid", why),
+    };
+    let message = format!("`{path}` of CRD `{}` is {what}", crd.name());
+    Err(crd.error(Code::InvalidObject, path, message).help(help))
 }

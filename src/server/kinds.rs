@@ -62,6 +62,13 @@ impl Kinds {
         }
     }
 
+    pub(super) fn crd(&self, resource: &GroupResource) -> Option<&Crd> {
+        match &self.custom.by_resource.get(resource)?.first()?.definition {
+            Definition::Custom(crd) => Some(crd),
+            _ => None,
+        }
+    }
+
     /// Every version and subresource; none when the resource is unknown.
     pub(crate) fn of_resource(&self, resource: &GroupResource) -> &[Served] {
         let built_in = || self.built_in(&resource.group)?.by_resource.get(resource);

@@ -2,6 +2,7 @@
 //!
 //! Start at [`stages`], which follows `k8s.io/apiserver/pkg/endpoints/handlers/create.go` and `update.go`.
 
+mod caveats;
 mod cluster;
 mod crd;
 mod decision;

@@ -19,6 +19,13 @@ pub(super) struct Mutator {
 }
 
 impl Mutator {
+    pub(super) const KINDS: [&str; 4] = [
+        "MutatingWebhookConfiguration",
+        "MutatingAdmissionPolicy",
+        "MutatingAdmissionPolicyBinding",
+        "LimitRange",
+    ];
+
     pub(super) fn read(document: &Document) -> Vec<Self> {
         let mutator = |criteria: &Json, rules: &str| {
             let selector = |key| {

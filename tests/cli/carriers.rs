@@ -133,3 +133,95 @@ fn what_cannot_be_followed_is_refused() {
     )
     .refuses("several releases");
 }
+
+fn release() -> String {
+    format!(
+        "{RELEASE}spec:\n  targetNamespace: away\n  values:\n{}",
+        values(4)
+    )
+}
+
+fn plain(flags: &str) -> String {
+    render(&values(0), flags).exits(0).out
+}
+
+const WARN: &str = "spec: {values: {gitopsEnforcement: {action: warn}}}\n";
+
+#[test]
+fn a_patch_keeps_the_namespace_of_its_base_whatever_its_file_is_called() {
+    let scratch = Scratch::new();
+    scratch.write("a-patch.yaml", format!("{RELEASE}{WARN}"));
+    scratch.write(
+        "base.yaml",
+        release().replace(
+            "    gitopsEnforcement:\n",
+            "    gitopsEnforcement:\n      action: audit\n",
+        ),
+    );
+    scratch.write(
+        "kustomization.yaml",
+        "resources: [base.yaml]\npatches: [{path: a-patch.yaml}]\n",
+    );
+    let ran = dcs(&format!(
+        "render --strict --crds fixtures/crds -f {}",
+        scratch.path("")
+    ));
+    assert_eq!(
+        ran.exits(0).out,
+        plain("-n away --set gitopsEnforcement.action=warn")
+    );
+}
+
+#[test]
+fn two_releases_of_one_name_stay_apart() {
+    let both = format!("{}---\n{}{WARN}", release(), RELEASE.replace("home", "lab"));
+    render(&both, "").refuses("--select");
+    assert_eq!(
+        render(&both, "--select home/dcs").exits(0).out,
+        plain("-n away")
+    );
+    render(&both, "--select none").refuses("`lab/dcs`");
+}
+
+#[test]
+fn values_that_are_seen_and_not_read_are_never_taken_for_off() {
+    for (text, cause) in [
+        (format!("dcs:\n{}", values(2)), "stands under `dcs`"),
+        (format!("apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: a}}\ndata:\n  values.yaml: |\n{}", values(4)), "inside this ConfigMap"),
+        ("apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\nresources: [../base]\n".to_owned(), "kustomize build"),
+        (plain("-n home"), "this is a policy, and not values"),
+    ] {
+        render(&text, "-n home").refuses(cause);
+    }
+}
+
+#[test]
+fn the_source_of_a_hydrator_is_read() {
+    let text = format!(
+        "{APPLICATION}  sourceHydrator:\n    drySource:\n      helm:\n        valuesObject:\n{}",
+        values(10)
+    );
+    assert_eq!(render(&text, "").exits(0).out, plain("-n home"));
+}
+
+#[test]
+fn a_flux_variable_is_not_rendered_as_it_stands() {
+    let user = "    gitopsEnforcement:\n      breakGlass: {groups: ['${ON_CALL}']}\n";
+    render(&release().replace("    gitopsEnforcement:\n", user), "")
+        .refuses("[unresolved-variable]");
+}
+
+#[test]
+fn a_source_that_cannot_touch_our_key_is_no_error() {
+    let with = |target: &str| {
+        format!(
+            "{}  valuesFrom: [{{kind: Secret, name: a, targetPath: {target}}}]\n",
+            release()
+        )
+    };
+    assert_eq!(
+        render(&with("historian.password"), "--strict").exits(0).out,
+        plain("-n away")
+    );
+    render(&with("gitopsEnforcement.action"), "").refuses("`spec.valuesFrom`");
+}

@@ -206,7 +206,7 @@ fn an_assumption_about_the_cluster_is_a_warning_and_under_strict_an_error() {
 }
 
 #[test]
-fn a_long_stream_keeps_its_order_and_a_bad_line_leaves_no_result() {
+fn a_long_stream_keeps_its_order_and_a_bad_line_fails_the_run_but_hides_no_answer() {
     let pair = read("fixtures/requests/reviews.jsonl");
     let stream: String = (0..3000)
         .map(|index| pair.replace("\"uid\":\"", &format!("\"uid\":\"{index}-")))
@@ -226,9 +226,7 @@ fn a_long_stream_keeps_its_order_and_a_bad_line_leaves_no_result() {
             .map(|line| json!([line["response"]["uid"], line["response"]["allowed"]]))
             .eq(expected)
     );
-    dcs_with(
-        &format!("eval {PRODUCTION} -o json -"),
-        stream + "{\"kind\": \"AdmissionReview\"}\n",
-    )
-    .refuses("<stdin>:6001:");
+    let broken = format!("{pair}{{\"kind\": \"AdmissionReview\"}}\n{pair}");
+    let ran = dcs_with(&format!("eval {PRODUCTION} -o json -"), broken);
+    assert_eq!(ran.exits(2).says("<stdin>:3:").json_lines().len(), 4);
 }

@@ -11,6 +11,7 @@ mod docs;
 mod eval;
 mod files;
 mod folder;
+mod inputs;
 mod limits;
 mod logs;
 mod matrix;

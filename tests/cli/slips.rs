@@ -44,12 +44,11 @@ fn a_guardrails_field_must_exist_in_its_resources() {
 #[test]
 fn a_mutable_field_must_exist_in_its_crd() {
     let spec = json!({"type": "object", "properties": {"setpoint": {"type": "number"}}});
-    let version =
-        json!({"name": "v1", "schema": {"openAPIV3Schema": {"properties": {"spec": spec}}}});
+    let version = json!({"name": "v1", "storage": true, "schema": {"openAPIV3Schema": {"properties": {"spec": spec}}}});
     let crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
         "metadata": {"name": "loops.dcs.io", "labels": {"dcs.io/ownership-class": "hybrid"}},
-        "spec": {"group": "dcs.io", "names": {"plural": "loops", "kind": "Loop"}, "versions": [version]},
+        "spec": {"group": "dcs.io", "scope": "Namespaced", "names": {"plural": "loops", "kind": "Loop"}, "versions": [version]},
     });
     let validate = |field: &str| {
         let hybrid =

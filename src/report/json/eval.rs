@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::line;
-use crate::document::Json;
+use crate::document::{Json, Problem};
 use crate::server::Answer;
 use crate::server::admit::Response;
 
@@ -16,14 +16,17 @@ struct Review<'a> {
     request: Option<Json>,
     response: Response,
     matched: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    problems: Vec<&'a Problem>,
 }
 
-pub(crate) fn review(answer: &Answer<'_>, with_request: bool) -> String {
+pub(crate) fn review(answer: &Answer<'_>, with_request: bool, problems: Vec<&Problem>) -> String {
     line(&Review {
         api_version: "admission.k8s.io/v1",
         kind: "AdmissionReview",
         request: with_request.then(|| answer.request.to_json()),
         response: answer.response(),
+        problems,
         matched: answer
             .outcome
             .matched

@@ -10,6 +10,7 @@ mod mutate;
 mod pods;
 mod prepare;
 pub(super) mod route;
+mod scope;
 mod services;
 mod write;
 
@@ -47,15 +48,33 @@ impl Server {
         asking: Asking,
         warnings: &mut Problems,
     ) -> Result<Answer<'_>, Problem> {
+        let routed = route::route(draft, &self.cluster.kinds, &self.policies, warnings)?;
+        let other_scope = routed.as_cluster_scoped();
+        let answer = self.run_stages(routed, draft, asking, warnings);
+        let Some(other_scope) = other_scope else {
+            return Ok(answer);
+        };
+        let other = self.run_stages(other_scope, draft, asking, &mut Problems::default());
+        Ok(scope::reconcile(answer, &other, draft.target(), warnings))
+    }
+
+    fn run_stages(
+        &self,
+        routed: Routed,
+        draft: Draft<'_>,
+        asking: Asking,
+        warnings: &mut Problems,
+    ) -> Answer<'_> {
         let Routed {
             parent,
             served,
             request,
-        } = route::route(draft, &self.cluster.kinds, &self.policies, warnings)?;
+        } = routed;
         let mut write = Write {
             draft,
             asking,
             cluster: &self.cluster,
+            policies: &self.policies,
             parent,
             served,
             request,
@@ -63,10 +82,10 @@ impl Server {
         };
         for stage in STAGES {
             if let Err(decision) = stage(&mut write) {
-                return Ok(Answer::before_admission(write.request, decision));
+                return Answer::before_admission(write.request, decision);
             }
         }
-        Ok(self.admit(write.request, asking))
+        self.admit(write.request, asking)
     }
 
     /// The answer to a request that a server has prepared already, as in an AdmissionReview.

@@ -52,21 +52,16 @@ pub(super) fn route(
 }
 
 pub(in crate::server) fn kind_of(document: &Document) -> Result<GroupVersionKind, Problem> {
-    let (api_version, kind) = (document.value.text_at(&["apiVersion"]), document.kind());
-    if !api_version.is_empty() && !kind.is_empty() {
-        return Ok(GroupVersionKind::new(api_version, kind));
-    }
-    let help = match document.value {
-        Json::Array(_) => "give one document an item, as `jq -c '.[]'` does",
-        _ => "give it `apiVersion` and `kind`",
-    };
-    Err(document
-        .error(
+    let (api_version, kind) = (document.api_version(), document.kind());
+    if api_version.is_empty() || kind.is_empty() {
+        let error = document.error(
             Code::NotAnObject,
             KeyPath::ROOT,
-            "this is neither a Kubernetes object nor an AdmissionReview",
-        )
-        .help(help))
+            "this is not a Kubernetes object",
+        );
+        return Err(error.help("give it `apiVersion` and `kind`"));
+    }
+    Ok(GroupVersionKind::new(api_version, kind))
 }
 
 /// From its CRD, from the built-in table, or from the one rule in its group that fits it.

@@ -2,6 +2,7 @@
 //!
 //! Stands for the request's context and `RequestScope` in `k8s.io/apiserver/pkg/endpoints/handlers/rest.go`.
 
+use super::admit::Policies;
 use crate::document::{Document, Problems};
 use crate::server::cluster::Cluster;
 use crate::server::decision::Decision;
@@ -51,6 +52,7 @@ pub(super) struct Write<'w> {
     pub(super) draft: Draft<'w>,
     pub(super) asking: Asking,
     pub(super) cluster: &'w Cluster,
+    pub(super) policies: &'w Policies,
     /// The resource that is written to.
     pub(super) parent: Served,
     /// The same, or its subresource.

@@ -13,6 +13,7 @@ mod outcome;
 mod params;
 mod phase;
 mod policy;
+mod reliance;
 mod response;
 mod validator;
 

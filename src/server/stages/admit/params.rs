@@ -1,11 +1,13 @@
 //! Finds the params that a binding refers to.
+//!
+//! Follows `CollectParams` in `k8s.io/apiserver/pkg/admission/plugin/policy/generic/policy_dispatcher.go`.
 
 use std::borrow::Cow;
 
 use super::context::Context;
 use super::conversion::converted;
 use super::policy::{Binding, Policy};
-use crate::document::{Code, JsonExt, Problem};
+use crate::document::{Code, Problem};
 use crate::server::request::Body;
 
 /// One entry an evaluation; the error is the server's own message.
@@ -33,19 +35,11 @@ pub(super) fn collect<'c>(
         }
         (false, None) => "",
     };
-    let wanted = |Body { json: param, .. }: &&Body| {
-        param.text_at(&["metadata", "namespace"]) == namespace
-            && reference
-                .name
-                .as_ref()
-                .is_none_or(|name| param.text_at(&["metadata", "name"]) == name)
-            && reference.selector.matches(param)
+    let mut found = match &reference.name {
+        Some(name) => Vec::from_iter(context.cluster.object(kind, namespace, name)),
+        None => context.cluster.objects_in(kind, namespace),
     };
-    let found: Vec<_> = context
-        .cluster
-        .objects(&kind.group, &kind.kind)
-        .filter(wanted)
-        .collect();
+    found.retain(|param| reference.selector.matches(&param.json));
     if found.is_empty() {
         let message = format!(
             "binding `{}` finds no {} in the state, so its param is taken not to exist",

@@ -44,7 +44,7 @@ fn plugins_for(served: &Served) -> impl Iterator<Item = &'static Plugin> {
 
 fn doubt_if_others_mutate(write: &Write<'_>) -> Passed {
     let (cluster, request) = (write.cluster, &write.request);
-    if cluster.mutators.is_empty() {
+    if cluster.mutators.is_empty() || write.policies.that_may_match(request).next().is_none() {
         return Ok(());
     }
     let declared = cluster.namespace(&request.namespace).cloned();

@@ -1,5 +1,11 @@
 //! Wires a command's sources into a server that is ready to be asked: CRDs, values, policies, state.
 
+mod documents;
+mod objects;
+
+pub(crate) use documents::Documents;
+pub(crate) use objects::{Objects, Part, Sieve};
+
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
@@ -8,6 +14,7 @@ use crate::enforcement::values::Layers;
 use crate::enforcement::{Enforcement, Overrides, Plan, Recipe, render};
 use crate::server::admit::Policies;
 use crate::server::{Cluster, Crd, KubeVersion, Profile, Server};
+use documents::Purpose;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sources {
@@ -22,40 +29,11 @@ pub(crate) struct Sources {
     pub(crate) search: Search,
 }
 
-/// Files and folders, and documents that are already read.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Documents {
-    pub(crate) paths: Vec<PathBuf>,
-    /// `Some`, even of nothing, counts as given.
-    pub(crate) inline: Option<Vec<Document>>,
-}
-
 #[derive(Debug)]
 pub(crate) struct Inputs {
     /// `None` when only `--policy` is given.
     pub(crate) enforcement: Option<Enforcement>,
     pub(crate) server: Server,
-}
-
-impl From<Vec<PathBuf>> for Documents {
-    fn from(paths: Vec<PathBuf>) -> Self {
-        Self {
-            paths,
-            inline: None,
-        }
-    }
-}
-
-impl Documents {
-    pub(crate) fn is_given(&self) -> bool {
-        !self.paths.is_empty() || self.inline.is_some()
-    }
-
-    pub(crate) fn read(&self, search: &Search, warnings: &mut Problems) -> Result<Vec<Document>> {
-        let mut documents = search.read_all(&self.paths, warnings)?;
-        documents.extend(self.inline.iter().flatten().cloned());
-        Ok(documents)
-    }
 }
 
 impl Sources {
@@ -71,12 +49,9 @@ impl Sources {
 
     /// Reports the problems of every source together.
     pub(crate) fn load(&self, warnings: &mut Problems) -> Result<Inputs> {
+        warnings.extend(self.unknown_version());
         let mut errors = Problems::default();
-        let crds = errors.keep(
-            self.crds
-                .read(&self.search, warnings)
-                .and_then(Crd::find_all),
-        );
+        let crds = errors.keep(self.crds(warnings));
         let enforcement = errors
             .keep(self.enforcement(crds.as_deref(), warnings))
             .flatten();
@@ -84,47 +59,94 @@ impl Sources {
             .as_ref()
             .map_or(&[][..], |enforcement| &enforcement.documents);
 
-        let mut tested = rendered.to_vec();
-        tested.extend(errors.keep(self.own_policies(warnings)).unwrap_or_default());
+        let own = errors.keep(self.own_policies(warnings)).unwrap_or_default();
+        let (own, beside): (Vec<_>, Vec<_>) = own.into_iter().partition(Policies::reads);
+        let tested = [rendered, &own].concat();
         let policies = errors.keep(Policies::load(&tested, self.profile(), warnings));
-
-        let mut state = errors
-            .keep(self.state.read(&self.search, warnings))
-            .unwrap_or_default();
-        warnings.extend(unasked_policy(&state, &tested));
-        if self.state.is_given() {
-            // So that a binding to the break-glass role takes effect.
-            state.extend(
-                rendered
-                    .iter()
-                    .filter(|document| document.kind() == "ClusterRole")
-                    .cloned(),
-            );
-        }
-        let cluster = errors.keep(Cluster::new(
-            self.profile(),
-            crds.unwrap_or_default(),
-            state,
-            warnings,
-        ));
-
+        let cluster = errors.keep(self.cluster(crds.unwrap_or_default(), &tested, warnings));
         let (Some(policies), Some(cluster)) = (policies, cluster) else {
             return Err(errors);
         };
-        if let Some(Enforcement {
-            plan,
-            layered,
-            documents,
-            ..
-        }) = &enforcement
-        {
-            errors.keep(render::self_check(plan, documents, &policies));
-            plan.warn_of_absent_fields(layered, &cluster.kinds, warnings);
+
+        let mut server = Server { cluster, policies };
+        self.use_what_lies_beside_policies(beside, &mut server, warnings);
+        if let Some(enforcement) = &enforcement {
+            let plan = &enforcement.plan;
+            errors.keep(render::self_check(
+                plan,
+                &enforcement.documents,
+                &server.policies,
+            ));
+            plan.warn_of_absent_fields(&enforcement.layered, &server.cluster.kinds, warnings);
         }
         errors.or(Inputs {
             enforcement,
-            server: Server { cluster, policies },
+            server,
         })
+    }
+
+    fn unknown_version(&self) -> Option<Problem> {
+        let known = self.profile().version;
+        let message = format!(
+            "Kubernetes {} is not known, so the answers are those of {known}",
+            self.version
+        );
+        (known != self.version).then(|| {
+            Problem::warning(Code::UnknownVersion, message)
+                .help("check the version, or upgrade dcs-gitops")
+        })
+    }
+
+    fn crds(&self, warnings: &mut Problems) -> Result<Vec<Crd>> {
+        let objects = self.crds.read(Purpose::Crds, &self.search, warnings)?;
+        for other in objects.iter().filter(|object| !Crd::is_meant(object)) {
+            self.search.skip(
+                "among the CRDs, other kinds are skipped in",
+                other.origin.file(),
+            );
+        }
+        let crds = Crd::find_all(objects)?;
+        warnings.extend_once(crds.iter().filter_map(Crd::flaw));
+        Ok(crds)
+    }
+
+    /// `tested` holds the policies, and all that was rendered with them.
+    fn cluster(
+        &self,
+        crds: Vec<Crd>,
+        tested: &[Document],
+        warnings: &mut Problems,
+    ) -> Result<Cluster> {
+        let mut state = self.state.read(Purpose::State, &self.search, warnings)?;
+        warnings.extend(unasked_policy(&state, tested));
+        // So that a binding to the break-glass role takes effect.
+        if self.state.is_given() || self.policies.is_given() {
+            state.extend(
+                tested
+                    .iter()
+                    .filter(|one| one.kind() == "ClusterRole")
+                    .cloned(),
+            );
+        }
+        Cluster::new(self.profile(), crds, state, warnings)
+    }
+
+    fn use_what_lies_beside_policies(
+        &self,
+        objects: Vec<Document>,
+        server: &mut Server,
+        warnings: &mut Problems,
+    ) {
+        let (used, others): (Vec<_>, Vec<_>) = objects.into_iter().partition(|object| {
+            Cluster::is_context(object, &server.policies) || Cluster::authorizes_or_mutates(object)
+        });
+        for other in others {
+            self.search.skip(
+                "among the policies, objects that none reads are skipped in",
+                other.origin.file(),
+            );
+        }
+        server.cluster.adopt(used, warnings);
     }
 
     /// Where a format that needs a file puts a problem that has none.
@@ -167,7 +189,9 @@ impl Sources {
     }
 
     fn own_policies(&self, warnings: &mut Problems) -> Result<Vec<Document>> {
-        let documents = self.policies.read(&self.search, warnings)?;
+        let documents = self
+            .policies
+            .read(Purpose::Policies, &self.search, warnings)?;
         if self.policies.is_given()
             && self.values.is_empty()
             && !documents.iter().any(Policies::reads)
