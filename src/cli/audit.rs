@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::flags::{Annotated, ObjectFlags, RequesterFlags, SourceFlags};
+use super::flags::{ObjectFlags, RequesterFlags, SourceFlags};
 use super::{Console, Exit};
 use crate::audit::{Audit, Auditor};
 use crate::document::{Chunk, Code, Problem, Result, Strays};
 use crate::inputs::{Objects, Part, Sieve};
-use crate::report::{Finding, github, json, sarif, text};
+use crate::report::{Annotated, Finding, json, text};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -43,13 +43,9 @@ impl Args {
             (Annotated::Json, Some(audit)) => {
                 json::with_problems(&audit, &console.report_problems())
             }
-            (Annotated::Sarif, _) => {
+            (format, _) => {
                 findings.extend(console.problem_findings());
-                sarif::log(&findings, first_file.as_deref())
-            }
-            (Annotated::Github, _) => {
-                findings.extend(console.problem_findings());
-                findings.iter().map(github::annotation).collect()
+                format.of_findings(&findings, first_file.as_deref())
             }
         };
         console.print(&text)?;

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::flags::{Annotated, ObjectFlags, RequesterFlags, SourceFlags};
+use super::flags::{ObjectFlags, RequesterFlags, SourceFlags};
 use super::{Console, Exit};
 use crate::document::{Chunk, Code, Document, Origin, Parsed, Problem, Problems, Result, Strays};
 use crate::inputs::{Objects, Part, Sieve};
-use crate::report::{Finding, github, json, sarif, text};
+use crate::report::{Annotated, Finding, json, text};
 use crate::server::{Answer, Asking, Decision, Operation, Requests, Server};
 
 #[derive(clap::Args)]
@@ -108,17 +108,14 @@ impl Args {
         let mut findings = Vec::new();
         let exit = self.evaluate(&mut findings, console);
         let exit = console.errors.keep(exit).unwrap_or(Exit::BadInput);
-        if matches!(output, Annotated::Sarif | Annotated::Github) {
+        if !matches!(output, Annotated::Text | Annotated::Json) {
             findings.extend(console.problem_findings());
+            console.print(&output.of_findings(&findings, first_file.as_deref()))?;
         }
-        console.print(&match output {
-            Annotated::Sarif => sarif::log(&findings, first_file.as_deref()),
-            _ => findings.iter().map(github::annotation).collect(),
-        })?;
         Ok(exit)
     }
 
-    /// Prints each answer as it comes, but for SARIF, whose `findings` make one document.
+    /// Prints each answer as it comes, but for a format whose `findings` make one document.
     fn evaluate(self, findings: &mut Vec<Finding>, console: &mut Console) -> Result<Exit> {
         let mut inputs = self
             .sources
@@ -242,12 +239,13 @@ impl Evaluator {
                 let problems = self.common.iter().chain(warnings.iter()).collect();
                 into.text += &json::review(answer, self.show_request, problems);
             }
-            Annotated::Github => into.text.extend(
-                Finding::of_answer(answer, &origin.start())
-                    .iter()
-                    .map(github::annotation),
-            ),
-            Annotated::Sarif => into
+            // Its lines stand alone, so none need be kept.
+            Annotated::Github => {
+                into.text += &self
+                    .output
+                    .of_findings(&Finding::of_answer(answer, &origin.start()), None)
+            }
+            _ => into
                 .findings
                 .extend(Finding::of_answer(answer, &origin.start())),
         }

@@ -16,14 +16,6 @@ pub(super) enum TextOrJson {
     Json,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub(super) enum Annotated {
-    Text,
-    Json,
-    Sarif,
-    Github,
-}
-
 #[derive(Args)]
 #[command(next_help_heading = "Values, as in Helm")]
 pub(super) struct ValuesFlags {

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::flags::{Annotated, SourceFlags};
+use super::flags::SourceFlags;
 use super::{Console, Exit};
 use crate::document::{Code, Problem, Result};
 use crate::inputs::Inputs;
-use crate::report::{Finding, counted, github, json, sarif};
+use crate::report::{Annotated, Finding, counted, json};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -49,8 +49,7 @@ impl Args {
         console.print(&match self.output {
             Annotated::Text => inputs.as_ref().map(summary).unwrap_or_default(),
             Annotated::Json => json::with_problems(&json!({"valid": inputs.is_some()}), &problems),
-            Annotated::Sarif => sarif::log(&findings, first_file.as_deref()),
-            Annotated::Github => findings.iter().map(github::annotation).collect(),
+            format => format.of_findings(&findings, first_file.as_deref()),
         })?;
         Ok(Exit::Done)
     }

@@ -2,115 +2,37 @@
 
 pub(crate) mod diagnostics;
 pub(crate) mod diff;
-pub(crate) mod github;
+mod finding;
+mod github;
 pub(crate) mod html;
 pub(crate) mod json;
 pub(crate) mod junit;
 pub(crate) mod markdown;
 mod repository;
-pub(crate) mod sarif;
+mod sarif;
 pub(crate) mod text;
 
 use std::borrow::Cow;
+use std::path::Path;
 
-use crate::audit::Violation;
-use crate::document::{Code, Place, Problem, Severity};
-use crate::server::admit::Action;
-use crate::server::{Answer, Decision};
+pub(crate) use finding::Finding;
 
-/// Something to annotate a line with.
-#[derive(Clone, Debug)]
-pub(crate) struct Finding {
-    pub(crate) rule: String,
-    /// `None` for what a policy found.
-    pub(crate) code: Option<Code>,
-    pub(crate) severity: Severity,
-    pub(crate) message: String,
-    pub(crate) place: Option<Place>,
+/// The `-o` of `validate`, `eval` and `audit`. Each has its own text and JSON; the rest are made of findings.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Annotated {
+    Text,
+    Json,
+    Sarif,
+    Github,
 }
 
-impl From<&Problem> for Finding {
-    fn from(problem: &Problem) -> Self {
-        let help = problem
-            .help
-            .as_ref()
-            .map(|help| format!("\nhelp: {help}"))
-            .unwrap_or_default();
-        let rule = if problem.severity == Severity::Error {
-            "invalid-input"
-        } else {
-            "doubtful-input"
-        };
-        Self {
-            rule: rule.to_owned(),
-            severity: problem.severity,
-            code: Some(problem.code),
-            message: format!("{} [{}]{help}", problem.message, problem.code),
-            place: problem.place.clone(),
-        }
-    }
-}
-
-impl From<&Violation> for Finding {
-    fn from(violation: &Violation) -> Self {
-        let message = format!(
-            "{} {}: {}",
-            violation.kind, violation.object, violation.message
-        );
-        Self {
-            rule: violation.rule.clone(),
-            code: None,
-            severity: Severity::Error,
-            message,
-            place: Some(violation.place.clone()),
-        }
-    }
-}
-
-impl Finding {
-    /// One for each failure, or for the refusal by RBAC.
-    pub(crate) fn of_answer(answer: &Answer<'_>, place: &Place) -> Vec<Self> {
-        if let Decision::RefusedByRbac(message) = &answer.decision {
-            return vec![Self::of_request(
-                answer,
-                place,
-                "rbac",
-                Severity::Error,
-                format!("{NEVER_ASKED}: {message}"),
-            )];
-        }
-        let mut findings = Vec::new();
-        for failure in &answer.outcome.failures {
-            let (severity, message) = if failure.takes(Action::Deny) {
-                (Severity::Error, failure.denial())
-            } else {
-                (Severity::Warning, failure.warning())
-            };
-            findings.push(Self::of_request(
-                answer,
-                place,
-                &failure.policy.name,
-                severity,
-                message,
-            ));
-        }
-        findings
-    }
-
-    fn of_request(
-        answer: &Answer<'_>,
-        place: &Place,
-        rule: &str,
-        severity: Severity,
-        message: String,
-    ) -> Self {
-        let message = format!("{}: {message}", answer.request);
-        Self {
-            rule: rule.to_owned(),
-            code: None,
-            severity,
-            message,
-            place: Some(place.clone()),
+impl Annotated {
+    /// `first_file` is for a format that must put every finding in a file.
+    pub(crate) fn of_findings(self, findings: &[Finding], first_file: Option<&Path>) -> String {
+        match self {
+            Self::Text | Self::Json => String::new(),
+            Self::Sarif => sarif::log(findings, first_file),
+            Self::Github => findings.iter().map(github::annotation).collect(),
         }
     }
 }

@@ -68,12 +68,11 @@ fn checks(server: &Server, flags: &str) -> BTreeMap<String, Value> {
         .iter()
         .map(|check| (check["id"].as_str().unwrap().to_owned(), check.clone()))
         .collect();
-    ran.exits(
-        checks
-            .values()
-            .any(|check| check["status"] == "fail")
-            .into(),
-    );
+    let has_failed = checks.values().any(|check| check["status"] == "fail");
+    let is_blind = checks
+        .iter()
+        .all(|(id, check)| id == "server" || check["status"] == "could-not-check");
+    ran.exits(if is_blind { 2 } else { has_failed.into() });
     checks
 }
 
@@ -127,9 +126,18 @@ fn a_sound_cluster_passes_with_the_documented_rbac_and_nothing_is_stored() {
     wait_for("RBAC", || {
         checks(&server, &flags)["deny-path"]["status"] == "pass"
     });
-    let all = checks(&server, &flags);
+    let mut all = checks(&server, &flags);
+    assert_eq!(all.len(), 18);
+    // The role for the probes is itself a way to act as these.
+    for id in ["operator-impersonators", "reconciler-impersonators"] {
+        let check = all.remove(id).unwrap();
+        assert!(
+            check.to_string().contains("Group readers may impersonate"),
+            "{check:#}"
+        );
+    }
     assert!(
-        all.len() == 16 && all.values().all(|check| check["status"] == "pass"),
+        all.values().all(|check| check["status"] == "pass"),
         "{all:#?}"
     );
 
@@ -512,6 +520,40 @@ fn the_installed_policy_is_proved_and_never_for_the_wrong_reason() {
         "deny-path",
         "could-not-check",
         "no object to build a probe from",
+    );
+}
+
+#[test]
+fn a_rollback_is_proved() {
+    let server = enforced_cluster();
+    let off = with("enabled=false");
+    expect(&server, &off, "drift", "fail", "it is still installed");
+    let mend = checks(&server, &off)["drift"]["mend"].to_string();
+    server.kubectl(mend.trim_matches('"').split_once("kubectl ").unwrap().1);
+    expect(&server, &off, "drift", "pass", "nothing of it is left");
+}
+
+#[test]
+fn whom_the_kubeconfig_impersonates_stays_out_of_the_probes() {
+    let server = enforced_cluster();
+    server.kubectl("create clusterrolebinding root --clusterrole=cluster-admin --user=root");
+    let mut config: Value =
+        serde_json::from_str(&std::fs::read_to_string(server.kubeconfig()).unwrap()).unwrap();
+    for user in config["users"].as_array_mut().unwrap() {
+        user["user"]["as"] = json!("root");
+        user["user"]["as-groups"] = json!(["dcs.io:break-glass"]);
+    }
+    let scratch = crate::support::Scratch::new();
+    let flags = format!(
+        "{PRODUCTION} {ALICE} --kubeconfig {}",
+        scratch.write("config", config.to_string())
+    );
+    expect(
+        &server,
+        &flags,
+        "deny-path",
+        "pass",
+        "refused by the policy",
     );
 }
 
