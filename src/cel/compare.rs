@@ -1,28 +1,31 @@
 //! Equality and order.
+//!
+//! Follows `common/types/compare.go` of cel-go, and the `Equal` method of each type there.
 
 use std::cmp::Ordering;
 
 use super::error::Error;
-use super::value::{List, Value};
+use super::value::{List, Map, Value};
+
+#[derive(PartialEq, Eq)]
+enum Order {
+    Is(Ordering),
+    /// One side is NaN.
+    Undefined,
+    /// The types have no common order.
+    Unrelated,
+}
 
 impl Value<'_> {
     /// `None` where a library's type is compared with another type, which `==` reports as an error.
     pub(super) fn equals(&self, other: &Value<'_>) -> Option<bool> {
         use Value as V;
-        // Inside a list or map, cel-go stops only at a definite difference.
-        let alike = |a: &Value<'_>, b: &Value<'_>| a.equals(b) != Some(false);
         Some(match (self, other) {
             (V::String(a), V::String(b)) => **a == **b,
             (V::Null, V::Null) | (V::Lazy, V::Lazy) => true,
             (V::Null, _) | (_, V::Null) => false,
-            (V::List(a), V::List(b)) => {
-                a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| alike(&a, &b))
-            }
-            (V::Map(a), V::Map(b)) => {
-                a.len() == b.len()
-                    && a.iter()
-                        .all(|(key, a)| b.get(&key).is_some_and(|b| alike(&a, &b)))
-            }
+            (V::List(a), V::List(b)) => a.equals(b),
+            (V::Map(a), V::Map(b)) => a.equals(b),
             (V::Optional(Some(a)), V::Optional(Some(b))) => return a.equals(b),
             (V::Optional(None), V::Optional(None)) => true,
             (V::Type(a), V::Type(b)) => a == b,
@@ -38,24 +41,35 @@ impl Value<'_> {
                 _,
             ) => return None,
             (V::Check(_) | V::Decision(_) | V::Lazy, _) => return None,
-            _ => self.order(other) == Some(Some(Ordering::Equal)),
+            _ => self.order(other) == Order::Is(Ordering::Equal),
         })
     }
 
+    /// Inside a list or a map, cel-go stops only at a definite difference.
+    fn may_equal(&self, other: &Value<'_>) -> bool {
+        self.equals(other) != Some(false)
+    }
+
+    /// What a search takes for a match: an error is none.
+    pub(super) fn surely_equals(&self, other: &Value<'_>) -> bool {
+        self.equals(other) == Some(true)
+    }
+
     pub(super) fn compare(&self, other: &Value<'_>) -> Result<Ordering, Error> {
-        self.order(other)
-            .ok_or_else(Error::no_such_overload)?
-            .ok_or_else(|| Error::bad_argument("NaN values cannot be ordered"))
+        match self.order(other) {
+            Order::Is(ordering) => Ok(ordering),
+            Order::Undefined => Err(Error::bad_argument("NaN values cannot be ordered")),
+            Order::Unrelated => Err(Error::no_such_overload()),
+        }
     }
 
     pub(super) fn is_ordered(&self) -> bool {
-        self.order(self).is_some()
+        self.order(self) != Order::Unrelated
     }
 
-    /// `None` for types that have no common order, `Some(None)` for NaN.
-    fn order(&self, other: &Value<'_>) -> Option<Option<Ordering>> {
+    fn order(&self, other: &Value<'_>) -> Order {
         use Value as V;
-        Some(Some(match (self, other) {
+        Order::Is(match (self, other) {
             (V::Int(a), V::Int(b)) | (V::Duration(a), V::Duration(b)) => a.cmp(b),
             (V::Int(_) | V::Uint(_), V::Int(_) | V::Uint(_)) => {
                 self.whole_number().cmp(&other.whole_number())
@@ -64,8 +78,16 @@ impl Value<'_> {
             (V::String(a), V::String(b)) => str::cmp(a, b),
             (V::Bytes(a), V::Bytes(b)) => a.cmp(b),
             (V::Timestamp(a), V::Timestamp(b)) => a.nanoseconds().cmp(&b.nanoseconds()),
-            _ => return Some(self.as_double()?.partial_cmp(&other.as_double()?)),
-        }))
+            _ => return self.order_as_doubles(other),
+        })
+    }
+
+    /// cel-go rounds an integer to compare it with a double, so a large one equals its neighbours.
+    fn order_as_doubles(&self, other: &Value<'_>) -> Order {
+        let (Some(own), Some(others)) = (self.as_double(), other.as_double()) else {
+            return Order::Unrelated;
+        };
+        own.partial_cmp(&others).map_or(Order::Undefined, Order::Is)
     }
 
     pub(super) fn as_double(&self) -> Option<f64> {
@@ -79,11 +101,23 @@ impl Value<'_> {
 }
 
 impl List<'_> {
+    fn equals(&self, other: &List<'_>) -> bool {
+        self.len() == other.len() && self.iter().zip(other.iter()).all(|(a, b)| a.may_equal(&b))
+    }
+
     pub(super) fn contains(&self, wanted: &Value<'_>) -> bool {
-        let is_wanted = |item: &Value<'_>| wanted.equals(item) == Some(true);
         match self {
-            Self::Json(items) => items.iter().any(|item| is_wanted(&item.into())),
-            Self::Built(items) => items.iter().any(is_wanted),
+            Self::Json(items) => items.iter().any(|item| wanted.surely_equals(&item.into())),
+            Self::Built(items) => items.iter().any(|item| wanted.surely_equals(item)),
         }
+    }
+}
+
+impl Map<'_> {
+    fn equals(&self, other: &Map<'_>) -> bool {
+        self.len() == other.len()
+            && self
+                .iter()
+                .all(|(key, own)| other.get(&key).is_some_and(|found| own.may_equal(&found)))
     }
 }

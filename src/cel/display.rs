@@ -1,9 +1,13 @@
-//! Values as text: CEL literals for people, and Go's spellings where the server shows them.
+//! Values as text: CEL literals for people, and the server's spellings where a policy sees them.
+//!
+//! The latter follow `ConvertToType` of each type in `common/types` of cel-go.
 
 use std::fmt::{self, Write};
 
-use super::library::conversions;
-use super::value::Value;
+use super::error::Error;
+use super::go::fmt::{go_float, quote_with};
+use super::go::time::in_seconds;
+use super::value::{List, Map, Value};
 
 /// `text` as a CEL string literal on one line, in printable characters only.
 pub(crate) fn quote(text: &str) -> String {
@@ -12,50 +16,35 @@ pub(crate) fn quote(text: &str) -> String {
     } else {
         '\''
     };
-    escape(text, delimiter)
+    quote_with(text, delimiter)
 }
 
-/// Go's `%q`.
-pub(super) fn go_quote(text: &str) -> String {
-    escape(text, '"')
+/// What `string()` gives.
+pub(super) fn to_string(value: &Value<'_>) -> Result<String, Error> {
+    Ok(match value {
+        Value::String(text) => str::to_owned(text),
+        Value::Bool(value) => value.to_string(),
+        Value::Int(value) => value.to_string(),
+        Value::Uint(value) => value.to_string(),
+        Value::Double(value) => go_float(*value),
+        Value::Bytes(bytes) => String::from_utf8(bytes.to_vec())
+            .map_err(|_| Error::bad_argument("invalid UTF-8 in bytes, cannot convert to string"))?,
+        Value::Duration(nanoseconds) => format!("{}s", in_seconds(*nanoseconds)),
+        Value::Timestamp(at) => at.to_string(),
+        Value::Type(name) => (*name).to_owned(),
+        Value::Ip(address) => address.to_string(),
+        Value::Cidr(cidr) => cidr.to_string(),
+        _ => return Err(Error::no_such_overload()),
+    })
 }
 
-fn escape(text: &str, delimiter: char) -> String {
-    let mut quoted = String::from(delimiter);
-    for character in text.chars() {
-        let code = u32::from(character);
-        let _ = match "\x07\x08\t\n\x0b\x0c\r"
-            .find(character)
-            .and_then(|at| "abtnvfr".get(at..=at))
-        {
-            Some(letter) => write!(quoted, "\\{letter}"),
-            None if character == delimiter || character == '\\' => write!(quoted, "\\{character}"),
-            None if is_printable(character) => write!(quoted, "{character}"),
-            None if code < 0x80 => write!(quoted, "\\x{code:02x}"),
-            None if code <= 0xffff => write!(quoted, "\\u{code:04x}"),
-            None => write!(quoted, "\\U{code:08x}"),
-        };
-    }
-    quoted.push(delimiter);
-    quoted
-}
-
-fn is_printable(character: char) -> bool {
-    // After a letter, `escape_debug` leaves a combining mark alone and escapes only what cannot be seen.
-    character.is_ascii_graphic() || format!("a{character}").escape_debug().count() == 2
-}
-
-/// Go's `%g`.
-pub(super) fn go_float(value: f64) -> String {
-    let scientific = format!("{value:e}");
-    match scientific
-        .split_once('e')
-        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
-    {
-        Some((digits, power)) if !(-4..6).contains(&power) => format!("{digits}e{power:+03}"),
-        Some(_) => value.to_string(),
-        None if value.is_nan() => "NaN".to_owned(),
-        None => if value > 0.0 { "+Inf" } else { "-Inf" }.to_owned(),
+/// A key as Go prints it in an error.
+pub(super) fn bare(key: &Value<'_>) -> String {
+    match key {
+        Value::String(text) => str::to_owned(text),
+        Value::Uint(number) => number.to_string(),
+        Value::Double(number) => go_float(*number),
+        other => other.brief(),
     }
 }
 
@@ -78,24 +67,8 @@ impl Value<'_> {
             Self::Bytes(bytes) => write!(out, "b'{}'", bytes.escape_ascii()),
             Self::Double(number) => write!(out, "{number:?}"),
             Self::Uint(number) => write!(out, "{number}u"),
-            Self::List(list) => {
-                out.write_char('[')?;
-                for (position, item) in list.iter().enumerate() {
-                    out.write_str(if position == 0 { "" } else { ", " })?;
-                    item.write(out)?;
-                }
-                out.write_char(']')
-            }
-            Self::Map(map) => {
-                out.write_char('{')?;
-                for (position, (key, item)) in map.iter().enumerate() {
-                    out.write_str(if position == 0 { "" } else { ", " })?;
-                    key.write(out)?;
-                    out.write_str(": ")?;
-                    item.write(out)?;
-                }
-                out.write_char('}')
-            }
+            Self::List(list) => write_list(list, out),
+            Self::Map(map) => write_map(map, out),
             Self::Optional(None) => out.write_str("optional.none()"),
             Self::Optional(Some(value)) => {
                 out.write_str("optional.of(")?;
@@ -105,12 +78,36 @@ impl Value<'_> {
             Self::Quantity(quantity) => write!(out, "quantity('{quantity}')"),
             Self::Semver(version) => write!(out, "semver('{version}')"),
             Self::Unseen(..) => out.write_str("(not known)"),
-            other => out.write_str(
-                &conversions::to_string(other)
-                    .unwrap_or_else(|_| format!("<{}>", other.type_name())),
-            ),
+            other => match to_string(other) {
+                Ok(text) => out.write_str(&text),
+                Err(_) => write!(out, "<{}>", other.type_name()),
+            },
         }
     }
+}
+
+fn write_list(list: &List<'_>, out: &mut Clipped) -> fmt::Result {
+    out.write_char('[')?;
+    for (position, item) in list.iter().enumerate() {
+        if position > 0 {
+            out.write_str(", ")?;
+        }
+        item.write(out)?;
+    }
+    out.write_char(']')
+}
+
+fn write_map(map: &Map<'_>, out: &mut Clipped) -> fmt::Result {
+    out.write_char('{')?;
+    for (position, (key, item)) in map.iter().enumerate() {
+        if position > 0 {
+            out.write_str(", ")?;
+        }
+        key.write(out)?;
+        out.write_str(": ")?;
+        item.write(out)?;
+    }
+    out.write_char('}')
 }
 
 /// Fails once full, which ends the walk over a large value.

@@ -59,6 +59,11 @@ impl Error {
         Failure::NoSuchOverload.into()
     }
 
+    /// A conversion to the type `to` was given text that spells no such value.
+    pub(super) fn unreadable(to: &str) -> Self {
+        Self::bad_argument(format!("type conversion error from 'string' to '{to}'"))
+    }
+
     pub(crate) fn unsupported(what: impl Into<String>) -> Self {
         Unknown::Unsupported(what.into()).into()
     }

@@ -1,116 +1,55 @@
 //! CEL as Kubernetes has it: check, evaluate, count cost.
 //!
-//! The reference is cel-go with the options of `k8s.io/apiserver/pkg/cel/environment`.
+//! Follows cel-go, with the options of `k8s.io/apiserver/pkg/cel/environment/base.go`.
+//!
+//! [`Program::compile`] takes text through `syntax` and `check`, and [`Program::evaluate`] runs it
+//! in `eval`. A new function is one entry in a file of `library`. A module uses only those in the
+//! groups above its own, and its neighbours.
 
-mod check;
-mod compare;
+// Words and types.
+mod compile_error;
 mod dialect;
-mod display;
+mod environment;
 mod error;
-mod eval;
-mod library;
-pub(crate) mod names;
-mod syntax;
+mod type_names;
 mod types;
+
+// What a value can hold. None of these knows of a value.
+mod authorizer;
+mod go;
+pub(crate) mod names;
+mod quantity;
+
+// Values.
+mod compare;
+mod display;
+mod effort;
 mod value;
 
-use std::ops::Range;
+// Functions.
+mod function;
+mod library;
 
+// Expressions.
+mod program;
+mod syntax;
+
+// What is done with one.
+mod check;
+mod eval;
+mod explain;
+
+pub(crate) use authorizer::{Access, Authorizer, Check, Decision, ResourceAccess, Subject};
+pub(crate) use compile_error::CompileError;
 pub(crate) use dialect::Dialect;
 pub(crate) use display::quote;
+pub(crate) use effort::Effort;
+pub(crate) use environment::Environment;
 pub(crate) use error::{Error, Failure, Unknown};
-pub(crate) use eval::{Activation, Branch, Effort, Trace};
-pub(crate) use library::authorizer::{
-    Access, Authorizer, Check, Decision, ResourceAccess, Subject,
-};
-pub(crate) use library::quantity::Quantity;
+pub(crate) use eval::{Activation, Trace};
+pub(crate) use explain::Branch;
+pub(crate) use program::Program;
+pub(crate) use quantity::Quantity;
 pub(crate) use syntax::is_identifier;
 pub(crate) use types::{Record, Type};
 pub(crate) use value::{Fields, Outcome, Unseen, Value};
-
-/// What an expression may refer to.
-#[derive(Clone, Debug)]
-pub(crate) struct Environment {
-    pub(crate) dialect: Dialect,
-    pub(crate) globals: Vec<(&'static str, Type)>,
-}
-
-/// Why the server would not store an expression.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct CompileError {
-    pub(crate) message: String,
-    pub(crate) help: Option<String>,
-    /// In bytes of the expression.
-    pub(crate) span: Range<usize>,
-}
-
-impl CompileError {
-    fn new(span: Range<usize>, message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            help: None,
-            span,
-        }
-    }
-
-    fn help(self, help: impl Into<String>) -> Self {
-        Self {
-            help: Some(help.into()),
-            ..self
-        }
-    }
-}
-
-/// A checked expression, ready to run.
-#[derive(Debug)]
-pub(crate) struct Program {
-    source: String,
-    root: syntax::Expr,
-    node_count: usize,
-    result_type: Type,
-    charges_libraries: bool,
-}
-
-impl Program {
-    pub(crate) fn compile(
-        source: &str,
-        environment: &Environment,
-    ) -> Result<Self, Vec<CompileError>> {
-        let (mut root, node_count) =
-            syntax::parse(source, environment.dialect.libraries).map_err(|error| vec![error])?;
-        let result_type = check::check(&mut root, node_count, environment)?;
-        let charges_libraries = environment.dialect.charges_libraries;
-        Ok(Self {
-            source: source.to_owned(),
-            root,
-            node_count,
-            result_type,
-            charges_libraries,
-        })
-    }
-
-    pub(crate) fn source(&self) -> &str {
-        &self.source
-    }
-
-    /// Whether it selects a field of this name anywhere, as `a.name`, `a.?name` or `a['name']`.
-    pub(crate) fn selects(&self, name: &str) -> bool {
-        let mut pending = vec![&self.root];
-        while let Some(expr) = pending.pop() {
-            let selected = match &expr.kind {
-                syntax::Kind::Select(_, field, _) => Some(field.as_str()),
-                syntax::Kind::Index(parts, _) => parts[1].constant().and_then(Value::as_str),
-                _ => None,
-            };
-            if selected == Some(name) {
-                return true;
-            }
-            pending.extend(expr.kind.children());
-        }
-        false
-    }
-
-    pub(crate) fn result_type(&self) -> &Type {
-        &self.result_type
-    }
-}

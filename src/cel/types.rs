@@ -1,4 +1,6 @@
 //! The types that the checker assigns.
+//!
+//! Follows `common/types/types.go` of cel-go.
 
 use std::fmt;
 use std::sync::Arc;
@@ -29,6 +31,7 @@ pub(crate) enum Type {
     Failed,
 }
 
+/// A type with named fields, such as that of `request`.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Record {
     pub(crate) name: &'static str,
@@ -49,15 +52,11 @@ impl Type {
     }
 
     pub(crate) fn record<const N: usize>(name: &'static str, fields: [(&str, Self); N]) -> Self {
-        Self::Record(
-            Record {
-                name,
-                fields: fields.map(|(field, of)| (field.to_owned(), of)).into(),
-            }
-            .into(),
-        )
+        let fields = fields.map(|(field, of)| (field.to_owned(), of)).into();
+        Self::Record(Arc::new(Record { name, fields }))
     }
 
+    /// The types inside it, as `int` is inside `list(int)`.
     pub(super) fn parameters(&self) -> impl Iterator<Item = &Self> {
         let (first, second) = match self {
             Self::List(only) | Self::Optional(only) | Self::Meta(only) => (Some(&**only), None),

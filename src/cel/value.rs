@@ -1,18 +1,19 @@
 //! Run-time values. They borrow the request's JSON in place.
+//!
+//! Follows `common/types` of cel-go, where each type has a file.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::authorizer::{Check, Decision};
 use super::error::{Error, Unknown};
-use super::library::authorizer::{Check, Decision};
-use super::library::format::Format;
-use super::library::network::Cidr;
-use super::library::quantity::Quantity;
-use super::library::time::Timestamp;
-use super::library::url::Url;
-use super::library::{authorizer, format, network, quantity, semver, url};
+use super::go::netip::Cidr;
+use super::go::time::Timestamp;
+use super::go::url::Url;
+use super::quantity::Quantity;
+use super::type_names;
 use crate::document::{Json, JsonMap};
 
 pub(crate) type Outcome<'a> = Result<Value<'a>, Error>;
@@ -39,7 +40,7 @@ pub(crate) enum Value<'a> {
     Url(Arc<Url>),
     Ip(IpAddr),
     Cidr(Cidr),
-    Semver(Arc<::semver::Version>),
+    Semver(Arc<semver::Version>),
     Format(&'static Format),
     Check(Arc<Check<'a>>),
     Decision(Arc<Decision>),
@@ -47,6 +48,15 @@ pub(crate) enum Value<'a> {
     Lazy,
     /// A map of which only the entries in the JSON are known.
     Unseen(&'a Json, &'a Unseen),
+}
+
+/// A rule for strings that has a name, such as `dns1123Label`.
+#[derive(Debug)]
+pub(crate) struct Format {
+    pub(super) name: &'static str,
+    /// What the server charges for, as if it were a regular expression of this length.
+    pub(super) pattern_size: u64,
+    pub(super) complaints: fn(&str) -> Vec<String>,
 }
 
 /// Why an object is not known in full.
@@ -106,7 +116,10 @@ impl<'a> List<'a> {
     }
 
     pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = Value<'a>> + ExactSizeIterator {
-        (0..self.len()).map(|index| self.get(index).unwrap_or(Value::Null))
+        (0..self.len()).map(move |index| match self {
+            Self::Json(items) => Value::from(&items[index]),
+            Self::Built(items) => items[index].clone(),
+        })
     }
 }
 
@@ -125,6 +138,7 @@ pub(crate) trait Fields: std::fmt::Debug + Sync {
     fn get(&self, name: &str) -> Option<Value<'_>>;
 }
 
+/// The entries of a map that an expression builds.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Entries<'a> {
     // Apart, so that a string is looked up without building a key.
@@ -132,6 +146,7 @@ pub(crate) struct Entries<'a> {
     by_scalar: BTreeMap<ScalarKey, Value<'a>>,
 }
 
+/// cel-go takes a double or null as a key, which the language does not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum ScalarKey {
     Null,
@@ -196,17 +211,25 @@ impl<'a> Entries<'a> {
         if let Value::String(text) = key {
             return self.by_text.get(&**text);
         }
-        let whole = key.whole_number();
-        let signed = whole
-            .and_then(|whole| whole.try_into().ok())
-            .map(ScalarKey::Int);
-        let unsigned = whole
-            .and_then(|whole| whole.try_into().ok())
-            .map(ScalarKey::Uint);
-        [ScalarKey::of(key), signed, unsigned]
-            .iter()
-            .flatten()
-            .find_map(|key| self.by_scalar.get(key))
+        if let Some(found) = self.by_scalar.get(&ScalarKey::of(key)?) {
+            return Some(found);
+        }
+        let whole = key.whole_number()?;
+        if let Ok(signed) = whole.try_into()
+            && let Some(found) = self.by_scalar.get(&ScalarKey::Int(signed))
+        {
+            return Some(found);
+        }
+        self.by_scalar.get(&ScalarKey::Uint(whole.try_into().ok()?))
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (Value<'a>, Value<'a>)> {
+        let scalars = self.by_scalar.iter();
+        let scalars = scalars.map(|(key, value)| (key.value(), value.clone()));
+        let texts = self.by_text.iter();
+        let texts =
+            texts.map(|(key, value)| (Value::String(Text::Shared(key.clone())), value.clone()));
+        scalars.chain(texts)
     }
 }
 
@@ -240,18 +263,7 @@ impl<'a> Map<'a> {
                     .iter()
                     .filter_map(|name| Some((Value::from(*name), fields.get(name)?))),
             ),
-            Self::Built(entries) => {
-                let scalars = entries
-                    .by_scalar
-                    .iter()
-                    .map(|(key, value)| (key.value(), value.clone()));
-                let texts = entries.by_text.iter();
-                Box::new(scalars.chain(
-                    texts.map(|(key, value)| {
-                        (Value::String(Text::Shared(key.clone())), value.clone())
-                    }),
-                ))
-            }
+            Self::Built(entries) => Box::new(entries.iter()),
         }
     }
 }
@@ -266,11 +278,10 @@ impl<'a> Value<'a> {
     }
 
     pub(crate) fn of_entries(entries: impl Iterator<Item = (&'a str, Self)>) -> Self {
-        Entries {
+        Self::from(Entries {
             by_text: entries.map(|(key, value)| (key.into(), value)).collect(),
-            ..Entries::default()
-        }
-        .into()
+            by_scalar: BTreeMap::new(),
+        })
     }
 
     /// What JSON cannot hold becomes null.
@@ -302,6 +313,7 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// An int, a uint, or a double with no fraction.
     pub(super) fn whole_number(&self) -> Option<i128> {
         match *self {
             Self::Int(number) => Some(number.into()),
@@ -309,6 +321,14 @@ impl<'a> Value<'a> {
             Self::Double(number) if number.fract() == 0.0 => Some(number as i128),
             _ => None,
         }
+    }
+
+    /// Whether it can be an index, or a member of a set that the server builds ahead.
+    pub(super) fn is_plain(&self) -> bool {
+        matches!(
+            self,
+            Self::Bool(_) | Self::Int(_) | Self::Uint(_) | Self::Double(_) | Self::String(_)
+        )
     }
 
     /// What `size()` gives.
@@ -337,14 +357,14 @@ impl<'a> Value<'a> {
             Self::Map(_) | Self::Unseen(..) => "map",
             Self::Optional(_) => "optional_type",
             Self::Type(_) => "type",
-            Self::Quantity(_) => quantity::TYPE,
-            Self::Url(_) => url::TYPE,
-            Self::Ip(_) => network::IP_TYPE,
-            Self::Cidr(_) => network::CIDR_TYPE,
-            Self::Semver(_) => semver::TYPE,
-            Self::Format(_) => format::TYPE,
+            Self::Quantity(_) => type_names::QUANTITY,
+            Self::Url(_) => type_names::URL,
+            Self::Ip(_) => type_names::IP,
+            Self::Cidr(_) => type_names::CIDR,
+            Self::Semver(_) => type_names::SEMVER,
+            Self::Format(_) => type_names::FORMAT,
             Self::Check(check) => check.type_name(),
-            Self::Decision(_) => authorizer::DECISION_TYPE,
+            Self::Decision(_) => type_names::DECISION,
             Self::Lazy => "kubernetes.variables",
         }
     }
@@ -355,10 +375,11 @@ impl<'a> From<&'a Json> for Value<'a> {
         match json {
             Json::Null => Self::Null,
             Json::Bool(value) => Self::Bool(*value),
-            Json::Number(number) => number.as_i64().map_or_else(
-                || Self::Double(number.as_f64().unwrap_or(f64::NAN)),
-                Self::Int,
-            ),
+            Json::Number(number) => match number.as_i64() {
+                Some(whole) => Self::Int(whole),
+                // Go's decoder too makes a float of what an int64 cannot hold.
+                None => Self::Double(number.as_f64().unwrap_or(f64::NAN)),
+            },
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => Self::List(List::Json(items)),
             Json::Object(map) => Self::Map(Map::Json(map)),
@@ -384,9 +405,22 @@ impl From<bool> for Value<'_> {
     }
 }
 
+/// A count or a position.
+impl From<usize> for Value<'_> {
+    fn from(count: usize) -> Self {
+        Self::Int(i64::try_from(count).unwrap_or(i64::MAX))
+    }
+}
+
 impl From<i64> for Value<'_> {
     fn from(value: i64) -> Self {
         Self::Int(value)
+    }
+}
+
+impl<'a> From<Check<'a>> for Value<'a> {
+    fn from(check: Check<'a>) -> Self {
+        Self::Check(Arc::new(check))
     }
 }
 

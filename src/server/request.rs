@@ -58,7 +58,8 @@ impl Operation {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Body {
     pub(crate) json: Json,
-    /// Set when `json` holds only what is known of it. A null there stands for a field known to be absent.
+    /// Set when `json` holds only what is known of it. A null there stands for a field known to be
+    /// absent.
     pub(crate) unseen: Option<Unseen>,
 }
 
@@ -129,7 +130,8 @@ impl Request {
         !self.namespace.is_empty() && !self.is_for_namespace()
     }
 
-    /// Gives the operation's objects with only their identity known. An update is taken to change something.
+    /// Gives the operation's objects with only their identity known. An update is taken to change
+    /// something.
     pub(crate) fn with_unseen_objects(self, cause: &str) -> Self {
         let mut json = json!({"apiVersion": self.kind.api_version(), "metadata": {}});
         for (keys, key, text) in [

@@ -1,4 +1,5 @@
-//! Reads the request of an AdmissionReview, which is taken as the server would send it: nothing is prepared.
+//! Reads the request of an AdmissionReview, which is taken as the server would send it: nothing is
+//! prepared.
 
 use serde::Deserialize;
 use serde_json::json;

@@ -1,4 +1,5 @@
-//! Stand-ins for what the server picks at random or by the clock, so that the same input gives the same answer.
+//! Stand-ins for what the server picks at random or by the clock, so that the same input gives the
+//! same answer.
 //!
 //! They replace `FillObjectMetaSystemFields` in `k8s.io/apiserver/pkg/registry/rest/meta.go`.
 

@@ -1,4 +1,5 @@
-//! CEL's `request`, read from the request in place. Empty fields are absent, as Go's encoder leaves them out.
+//! CEL's `request`, read from the request in place. Empty fields are absent, as Go's encoder leaves
+//! them out.
 
 use super::group_version::{GroupVersionKind, GroupVersionResource};
 use super::request::Request;

@@ -1,47 +1,80 @@
 //! The server's checks on literals, made once the types are known.
+//!
+//! Follows `cel/validator.go` of cel-go, and the validator in `ext/formatting.go`.
 
+use crate::cel::compile_error::CompileError;
+use crate::cel::dialect::Dialect;
 use crate::cel::library::interpolation;
 use crate::cel::syntax::{Call, Expr, Item, Kind};
 use crate::cel::types::Type;
-use crate::cel::{CompileError, Dialect};
+use crate::cel::value::Value;
 
-/// Anything inside a call of `format` may mix types.
+/// `types` is by node id.
 pub(super) fn check(
-    expr: &Expr,
+    root: &Expr,
     types: &[Type],
     dialect: Dialect,
-    in_format: bool,
-    errors: &mut Vec<CompileError>,
-) {
-    let mut in_format = in_format;
-    let item_type = |item: &Item| match &types[item.value.id] {
-        Type::Optional(inner) if item.optional => &**inner,
-        other => other,
+) -> Result<(), Vec<CompileError>> {
+    let mut validator = Validator {
+        types,
+        dialect,
+        errors: Vec::new(),
     };
-    match &expr.kind {
-        Kind::List(items) if !in_format => errors.extend(mixed(
-            items.iter().map(|item| (&item.value, item_type(item))),
-        )),
-        Kind::Map(entries) if !in_format => {
-            errors.extend(mixed(entries.iter().map(|(key, _)| (key, &types[key.id]))));
-            errors.extend(mixed(
-                entries
-                    .iter()
-                    .map(|(_, item)| (&item.value, item_type(item))),
-            ));
-        }
-        Kind::Call(call) if call.name == "format" => {
-            in_format = true;
-            errors.extend(
-                format_call(call, types)
-                    .err()
-                    .filter(|_| dialect.checks_formats),
-            );
-        }
-        _ => {}
+    validator.visit(root);
+    if validator.errors.is_empty() {
+        Ok(())
+    } else {
+        Err(validator.errors)
     }
-    for child in expr.kind.children() {
-        check(child, types, dialect, in_format, errors);
+}
+
+struct Validator<'t> {
+    types: &'t [Type],
+    dialect: Dialect,
+    errors: Vec<CompileError>,
+}
+
+impl Validator<'_> {
+    fn visit(&mut self, expr: &Expr) {
+        let types = self.types;
+        match &expr.kind {
+            Kind::List(items) => {
+                let items = items.iter().map(|item| typed_item(item, types));
+                self.errors.extend(mixed(items));
+            }
+            Kind::Map(entries) => {
+                let keys = entries.iter().map(|(key, _)| (key, &types[key.id]));
+                let values = entries.iter().map(|(_, item)| typed_item(item, types));
+                self.errors.extend(mixed(keys));
+                self.errors.extend(mixed(values));
+            }
+            // Anything inside a call of `format` may mix types.
+            Kind::Call(call) if call.name == "format" => return self.formats_in(expr),
+            _ => {}
+        }
+        for child in expr.kind.children() {
+            self.visit(child);
+        }
+    }
+
+    fn formats_in(&mut self, outermost: &Expr) {
+        if !self.dialect.checks_formats {
+            return;
+        }
+        for expr in outermost.nodes() {
+            if let Kind::Call(call) = &expr.kind
+                && call.name == "format"
+            {
+                self.errors.extend(format_call(call, self.types).err());
+            }
+        }
+    }
+}
+
+fn typed_item<'e>(item: &'e Item, types: &'e [Type]) -> (&'e Expr, &'e Type) {
+    match &types[item.value.id] {
+        Type::Optional(inner) if item.optional => (&item.value, inner),
+        other => (&item.value, other),
     }
 }
 
@@ -57,63 +90,53 @@ fn mixed<'e>(mut entries: impl Iterator<Item = (&'e Expr, &'e Type)>) -> Option<
     ))
 }
 
+/// Only a literal template with a literal list can be checked.
 fn format_call(call: &Call, types: &[Type]) -> Result<(), CompileError> {
-    let [
-        template,
-        Expr {
-            kind: Kind::List(items),
-            ..
-        },
-    ] = call.arguments.as_slice()
-    else {
+    let [template, values] = call.arguments.as_slice() else {
         return Ok(());
     };
-    let Some(text) = template.constant().and_then(|value| value.as_str()) else {
+    let (Some(Value::String(text)), Kind::List(items)) = (template.constant(), &values.kind) else {
         return Ok(());
     };
-    let at_template = |message: String| CompileError::new(template.span.clone(), message);
-    let clauses = interpolation::parse(text)
-        .map_err(|error| at_template(error.to_string()))?
-        .1;
-    if clauses.len() != items.len() {
-        return Err(at_template(format!(
-            "the format takes {} values and is given {}",
-            clauses.len(),
-            items.len()
-        )));
+    let clauses = match interpolation::parse(text) {
+        Ok(parsed) => parsed.clauses,
+        Err(error) => return Err(CompileError::new(template.span.clone(), error.to_string())),
+    };
+    let (taken, given) = (clauses.len(), items.len());
+    if taken != given {
+        let message = format!("the format takes {taken} values and is given {given}");
+        return Err(CompileError::new(template.span.clone(), message));
     }
     for (clause, item) in clauses.iter().zip(items) {
-        if let Some(unfit) = first_unfit(clause.verb, &item.value, types) {
-            let message = format!(
-                "`%{}` cannot format a value of type `{}`",
-                clause.verb, types[unfit.id]
-            );
-            return Err(
-                CompileError::new(unfit.span.clone(), message).help("`%s` takes most types")
-            );
+        check_fit(clause.verb, &item.value, types)?;
+    }
+    Ok(())
+}
+
+fn check_fit(verb: char, expr: &Expr, types: &[Type]) -> Result<(), CompileError> {
+    let of = &types[expr.id];
+    if !takes(verb, of) {
+        let message = format!("`%{verb}` cannot format a value of type `{of}`");
+        return Err(CompileError::new(expr.span.clone(), message).help("`%s` takes most types"));
+    }
+    if let Kind::List(_) | Kind::Map(_) = expr.kind {
+        for child in expr.kind.children() {
+            check_fit(verb, child, types)?;
         }
     }
     Ok(())
 }
 
-fn first_unfit<'e>(verb: char, expr: &'e Expr, types: &[Type]) -> Option<&'e Expr> {
-    let fits = match &types[expr.id] {
+fn takes(verb: char, of: &Type) -> bool {
+    match of {
         Type::Dyn => true,
         Type::Int | Type::Uint => "sdbxXo".contains(verb),
         Type::Double => "sfe".contains(verb),
+        // `NaN` and `Infinity` are floats that come as text.
         Type::String => "sfexX".contains(verb),
         Type::Bytes => "sxX".contains(verb),
         Type::Bool => "sb".contains(verb),
         Type::Optional(_) | Type::Named(_) | Type::Record(_) => false,
         _ => verb == 's',
-    };
-    match &expr.kind {
-        _ if !fits => Some(expr),
-        Kind::List(_) | Kind::Map(_) => expr
-            .kind
-            .children()
-            .into_iter()
-            .find_map(|child| first_unfit(verb, child, types)),
-        _ => None,
     }
 }

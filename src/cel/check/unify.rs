@@ -1,4 +1,6 @@
-//! Assignability, and the type variables that it binds. It follows cel-go's checker, quirks included.
+//! Assignability, and the type variables that it binds.
+//!
+//! Follows `checker/types.go` and `checker/mapping.go` of cel-go, quirks included.
 
 use std::cell::Cell;
 use std::mem::discriminant;
@@ -10,7 +12,9 @@ const MAX_STEPS: usize = 5_000_000;
 
 #[derive(Default)]
 pub(super) struct Bindings {
+    /// By variable.
     bound: Vec<Option<Type>>,
+    /// What the assignment under way has overwritten.
     undo: Vec<(usize, Option<Type>)>,
     steps: Cell<usize>,
 }
@@ -25,6 +29,7 @@ impl Bindings {
         self.steps.get() > MAX_STEPS
     }
 
+    /// Whether to go on. Past the limit each walk ends at once, and its result is thrown away.
     fn step(&self) -> bool {
         self.steps.set(self.steps.get() + 1);
         !self.is_exhausted()
@@ -39,8 +44,10 @@ impl Bindings {
         let fits = pairs
             .into_iter()
             .all(|(first, second)| self.fits(first, second));
-        while let Some((variable, before)) = self.undo.pop().filter(|_| !fits) {
-            self.bound[variable] = before;
+        if !fits {
+            for (variable, before) in self.undo.drain(..).rev() {
+                self.bound[variable] = before;
+            }
         }
         fits
     }
@@ -61,15 +68,7 @@ impl Bindings {
             (Type::Dyn | Type::Failed, _)
             | (_, Type::Dyn | Type::Failed)
             | (Type::Meta(_), Type::Meta(_)) => true,
-            (Type::Null, other) | (other, Type::Null) => matches!(
-                other,
-                Type::Null
-                    | Type::Optional(_)
-                    | Type::Named(_)
-                    | Type::Record(_)
-                    | Type::Duration
-                    | Type::Timestamp
-            ),
+            (Type::Null, other) | (other, Type::Null) => is_nullable(other),
             (Type::List(_) | Type::Map(..) | Type::Optional(_), _) => {
                 discriminant(first) == discriminant(second)
                     && first
@@ -81,6 +80,7 @@ impl Bindings {
         }
     }
 
+    /// A variable that is bound already widens to the more general of the two types.
     fn bind(&mut self, variable: usize, to: &Type) -> bool {
         let current = self.bound[variable].clone();
         if *to == Type::Variable(variable) || current.as_ref() == Some(to) {
@@ -91,6 +91,7 @@ impl Bindings {
             Some(current) => most_general(to, current),
             None => to,
         };
+        // A type cannot hold itself. cel-go then keeps an earlier binding, and calls that a fit.
         if self.mentions(widened, variable) {
             return current.is_some();
         }
@@ -100,18 +101,16 @@ impl Bindings {
     }
 
     fn mentions(&self, within: &Type, variable: usize) -> bool {
-        !self.step()
-            || match *within {
-                Type::Variable(found) => {
-                    found == variable
-                        || self.bound[found]
-                            .as_ref()
-                            .is_some_and(|bound| self.mentions(bound, variable))
-                }
-                _ => within
-                    .parameters()
-                    .any(|parameter| self.mentions(parameter, variable)),
-            }
+        if !self.step() {
+            return true;
+        }
+        let Type::Variable(found) = *within else {
+            return within
+                .parameters()
+                .any(|parameter| self.mentions(parameter, variable));
+        };
+        let bound = self.bound[found].as_ref();
+        found == variable || bound.is_some_and(|bound| self.mentions(bound, variable))
     }
 
     /// With what is known so far.
@@ -125,8 +124,10 @@ impl Bindings {
     }
 
     fn replace(&self, of: &Type, unbound_is_dyn: bool) -> Type {
+        if !self.step() {
+            return Type::Failed;
+        }
         match *of {
-            _ if !self.step() => Type::Failed,
             Type::Variable(variable) => match &self.bound[variable] {
                 Some(bound) => self.replace(bound, unbound_is_dyn),
                 None if unbound_is_dyn => Type::Dyn,
@@ -135,6 +136,19 @@ impl Bindings {
             _ => of.map_parameters(|parameter| self.replace(parameter, unbound_is_dyn)),
         }
     }
+}
+
+/// What is a message in protobuf may be null. A string, a list or a map may not.
+fn is_nullable(of: &Type) -> bool {
+    matches!(
+        of,
+        Type::Null
+            | Type::Optional(_)
+            | Type::Named(_)
+            | Type::Record(_)
+            | Type::Duration
+            | Type::Timestamp
+    )
 }
 
 pub(super) fn most_general<'t>(first: &'t Type, second: &'t Type) -> &'t Type {

@@ -1,14 +1,20 @@
-//! The macros. Each charges what its expansion into a fold costs in cel-go.
+//! The macros that bind variables.
+//!
+//! Follows `evalFold` in `interpreter/interpretable.go` of cel-go, which expands each macro into a
+//! fold over a hidden result. We expand nothing, and charge what the fold would cost: mostly one
+//! unit for each read of that result and one for each operator on it.
 
-use super::paths::bare;
-use super::{Evaluator, LIST_COST, keep_failure};
+use std::ops::Range;
+
+use super::{Evaluator, LIST_COST, Unpaid, keep_failure};
+use crate::cel::display::bare;
 use crate::cel::error::Error;
 use crate::cel::library::lists;
 use crate::cel::syntax::{Loop, Macro};
-use crate::cel::value::{Entries, Outcome, Value};
+use crate::cel::value::{Entries, List, Outcome, Value};
 
-/// Each step's first and second variable.
-type Steps<'a, 'r> = Box<dyn Iterator<Item = (Value<'a>, Value<'a>)> + 'r>;
+/// The effort of a step, which can be free of cost, as in `filter(x, false)`.
+const STEP_EFFORT: u64 = 16;
 
 impl<'a> Evaluator<'a, '_> {
     pub(super) fn each(&mut self, each: &'a Loop) -> Outcome<'a> {
@@ -19,75 +25,81 @@ impl<'a> Evaluator<'a, '_> {
             Macro::OptMap | Macro::OptFlatMap => {
                 self.map_optional(each, &range, self.cost - cost_before)
             }
-            Macro::All | Macro::Exists => {
-                self.quantify(each, steps(each, &range)?, each.kind == Macro::Exists)
-            }
-            Macro::ExistsOne => self.exactly_one(each, steps(each, &range)?),
-            Macro::ToList => self.gather_list(each, steps(each, &range)?),
-            Macro::TransformMap | Macro::TransformMapEntry => {
-                self.gather_map(each, steps(each, &range)?)
-            }
+            Macro::All | Macro::Exists => self.quantify(each, Steps::over(&range)?),
+            Macro::ExistsOne => self.exactly_one(each, Steps::over(&range)?),
+            Macro::ToList => self.gather_list(each, Steps::over(&range)?),
+            Macro::TransformMap => self.gather_values(each, Steps::over(&range)?),
+            Macro::TransformMapEntry => self.gather_entries(each, Steps::over(&range)?),
             Macro::SortBy => self.sort_by(each, &range),
         };
         self.locals.truncate(outer);
         outcome
     }
 
-    fn bind(
-        &mut self,
-        each: &Loop,
-        outer: usize,
-        (first, second): (Value<'a>, Value<'a>),
-    ) -> Result<(), Error> {
+    /// Sets the variables of `each`, which come after the `outer` locals.
+    fn bind(&mut self, each: &Loop, outer: usize, step: Step<'a>) -> Result<(), Error> {
         self.locals.truncate(outer);
-        self.locals.push(first);
-        self.locals
-            .extend((each.variables.len() == 2).then_some(second));
-        // A step can be free of cost, as in `filter(x, false)`.
-        self.activation.effort().spend(16)?;
+        match (step, each.binds_pair()) {
+            (Step::Item(_, only) | Step::Entry(only, _), false) => self.locals.push(only),
+            (Step::Item(index, item), true) => self.locals.extend([index.into(), item]),
+            (Step::Entry(key, value), true) => self.locals.extend([key, value]),
+        }
+        self.activation.effort().spend(STEP_EFFORT)?;
         self.charge(0)
     }
 
-    fn quantify(&mut self, each: &'a Loop, steps: Steps<'a, '_>, decisive: bool) -> Outcome<'a> {
+    /// `all` is a chain of `&&`, and `exists` one of `||`: a later step may outweigh an error.
+    fn quantify(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
+        let decisive = each.kind == Macro::Exists;
+        // The fold asks before each step whether to go on. In `exists` that takes a `!` more.
+        let test_cost = if decisive { 3 } else { 2 };
         let outer = self.locals.len();
-        let (mut settled, mut failure) = (false, None);
+        let (mut is_settled, mut failure) = (false, None);
         for step in steps {
-            self.charge(if decisive { 3 } else { 2 })?;
-            if settled {
+            self.charge(test_cost)?;
+            if is_settled {
                 break;
             }
             self.charge(1)?;
             self.bind(each, outer, step)?;
             match self.condition(&each.body) {
-                Ok(found) => settled = found == decisive,
+                Ok(found) => is_settled = found == decisive,
                 Err(error) => keep_failure(&mut failure, error),
             }
-            if let Some(trace) = self.trace.as_mut().filter(|_| settled) {
+            if is_settled && let Some(trace) = &mut self.trace {
                 trace.witness(each, &self.locals[outer..]);
             }
         }
         self.charge(1)?;
-        failure
-            .filter(|_| !settled)
-            .map_or(Ok(Value::Bool(settled == decisive)), Err)
+        if is_settled {
+            return Ok(decisive.into());
+        }
+        failure.map_or(Ok(Value::Bool(!decisive)), Err)
     }
 
+    /// It never stops early, and the last error stands.
     fn exactly_one(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
         let outer = self.locals.len();
-        let mut count = Ok(0);
+        let (mut count, mut failure) = (0, None);
         for step in steps {
             self.bind(each, outer, step)?;
             match self.condition(&each.body) {
-                Ok(true) => count = self.charge(2).and(count).map(|count| count + 1),
+                Ok(true) => {
+                    self.charge(2)?;
+                    count += 1;
+                }
                 Ok(false) => {}
-                Err(error) => count = Err(error),
+                Err(error) => failure = Some(error),
             }
         }
         self.charge(2)?;
-        Ok(Value::Bool(count? == 1))
+        failure.map_or(Ok(Value::Bool(count == 1)), Err)
     }
 
     /// Feeds `add` the first variable and the body's value, at each step that passes the filter.
+    ///
+    /// The fold goes on after an error, and pays for it. An error in the body gives way to an
+    /// earlier one, and one in the filter replaces it.
     fn collect(
         &mut self,
         each: &'a Loop,
@@ -99,32 +111,34 @@ impl<'a> Evaluator<'a, '_> {
         let mut state = Ok(());
         for step in steps {
             self.bind(each, outer, step)?;
-            match each
-                .filter
-                .as_ref()
-                .map_or(Ok(true), |filter| self.condition(filter))
-            {
+            match self.passes_filter(each) {
                 Ok(true) => {
                     let value = self.evaluate(&each.body);
                     self.charge(step_cost)?;
-                    state = state
-                        .and(value)
-                        .and_then(|value| add(&self.locals[outer], value));
+                    if state.is_ok() {
+                        state = value.and_then(|value| add(&self.locals[outer], value));
+                    }
                 }
                 Ok(false) => {}
                 Err(error) => state = Err(error),
             }
         }
-        self.charge(1).and(state)
+        self.charge(1)?;
+        state
+    }
+
+    fn passes_filter(&mut self, each: &'a Loop) -> Result<bool, Error> {
+        match &each.filter {
+            Some(filter) => self.condition(filter),
+            None => Ok(true),
+        }
     }
 
     fn gather_list(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
+        // Each step is `result + [body]`, and that list is free if it is constant.
+        let is_constant = each.body.constant().is_some();
+        let step_cost = if is_constant { 2 } else { 2 + LIST_COST };
         let mut items = Vec::new();
-        let step_cost = if each.body.constant().is_some() {
-            2
-        } else {
-            2 + LIST_COST
-        };
         self.collect(each, steps, step_cost, |_, item| {
             items.push(item);
             Ok(())
@@ -132,28 +146,22 @@ impl<'a> Evaluator<'a, '_> {
         Ok(items.into_iter().collect())
     }
 
-    fn gather_map(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
+    fn gather_values(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
         let mut entries = Entries::default();
-        let mut insert = |key: &Value<'a>, value| match entries.get(key) {
-            Some(_) => Err(Error::bad_argument(format!(
-                "insert failed: key {} already exists",
-                bare(key)
-            ))),
-            None => entries.insert(key, value),
-        };
-        if each.kind == Macro::TransformMap {
-            self.collect(each, steps, 3, insert)?;
-        } else {
-            self.collect(each, steps, 2, |_, found| match found {
-                Value::Map(map) => map.iter().try_for_each(|(key, value)| insert(&key, value)),
-                _ => Err(Error::no_such_overload()),
-            })?;
-        }
+        self.collect(each, steps, 3, |key, value| {
+            insert_new(&mut entries, key, value)
+        })?;
+        Ok(entries.into())
+    }
+
+    fn gather_entries(&mut self, each: &'a Loop, steps: Steps<'a, '_>) -> Outcome<'a> {
+        let mut entries = Entries::default();
+        self.collect(each, steps, 2, |_, found| insert_all(&mut entries, &found))?;
         Ok(entries.into())
     }
 
     fn sort_by(&mut self, each: &'a Loop, range: &Value<'a>) -> Outcome<'a> {
-        let keys = self.gather_list(each, steps(each, range)?)?;
+        let keys = self.gather_list(each, Steps::over(range)?)?;
         self.charge(2 + lists::sorting_cost(&keys))?;
         lists::sort_by_keys(range, &keys)
     }
@@ -165,37 +173,85 @@ impl<'a> Evaluator<'a, '_> {
             return Err(Error::no_such_overload());
         };
         let Some(inner) = inner else {
-            return self.charge(1).map(|()| Value::Optional(None));
+            self.charge(1)?;
+            return Ok(Value::Optional(None));
         };
-        self.charge(u64::from(each.kind == Macro::OptMap))?;
-        let slot = self.locals.len();
-        self.unpaid.push((slot, range_cost + 1));
+        let wraps = each.kind == Macro::OptMap;
+        if wraps {
+            self.charge(1)?;
+        }
+        let (slot, cost) = (self.locals.len(), range_cost + 1);
+        self.unpaid.push(Unpaid { slot, cost });
         self.locals.push(Value::clone(inner));
         let mapped = self.evaluate(&each.body);
-        self.unpaid.retain(|(own, _)| *own != slot);
-        let mapped = mapped?;
-        Ok(if each.kind == Macro::OptMap {
-            Value::optional(Some(mapped))
-        } else {
-            mapped
-        })
+        self.unpaid.retain(|unpaid| unpaid.slot != slot);
+        if wraps {
+            return Ok(Value::optional(Some(mapped?)));
+        }
+        mapped
     }
 }
 
-fn steps<'a, 'r>(each: &Loop, range: &'r Value<'a>) -> Result<Steps<'a, 'r>, Error> {
-    match range {
-        Value::List(list) if each.variables.len() == 2 => {
-            Ok(Box::new((0..).map(Value::Int).zip(list.iter())))
+fn insert_new<'a>(
+    entries: &mut Entries<'a>,
+    key: &Value<'a>,
+    value: Value<'a>,
+) -> Result<(), Error> {
+    if entries.get(key).is_some() {
+        let message = format!("insert failed: key {} already exists", bare(key));
+        return Err(Error::bad_argument(message));
+    }
+    entries.insert(key, value)
+}
+
+fn insert_all<'a>(entries: &mut Entries<'a>, from: &Value<'a>) -> Result<(), Error> {
+    let Value::Map(map) = from else {
+        return Err(Error::no_such_overload());
+    };
+    map.iter()
+        .try_for_each(|(key, value)| insert_new(entries, &key, value))
+}
+
+enum Step<'a> {
+    /// With its index.
+    Item(usize, Value<'a>),
+    /// A key and its value.
+    Entry(Value<'a>, Value<'a>),
+}
+
+/// What is left of a range.
+enum Steps<'a, 'r> {
+    List(&'r List<'a>, Range<usize>),
+    Map(Box<dyn Iterator<Item = (Value<'a>, Value<'a>)> + 'r>),
+}
+
+impl<'a, 'r> Steps<'a, 'r> {
+    fn over(range: &'r Value<'a>) -> Result<Self, Error> {
+        match range {
+            Value::List(list) => Ok(Self::List(list, 0..list.len())),
+            Value::Map(map) => Ok(Self::Map(map.iter())),
+            Value::Unseen(_, unseen) => Err(unseen.error()),
+            Value::Lazy => Err(Error::unsupported(
+                "iterating over `variables` is not supported",
+            )),
+            other => Err(Error::bad_argument(format!(
+                "got '{}', expected iterable type",
+                other.type_name()
+            ))),
         }
-        Value::List(list) => Ok(Box::new(list.iter().map(|item| (item, Value::Null)))),
-        Value::Map(map) => Ok(map.iter()),
-        Value::Unseen(_, unseen) => Err(unseen.error()),
-        Value::Lazy => Err(Error::unsupported(
-            "iterating over `variables` is not supported".to_owned(),
-        )),
-        other => Err(Error::bad_argument(format!(
-            "got '{}', expected iterable type",
-            other.type_name()
-        ))),
+    }
+}
+
+impl<'a> Iterator for Steps<'a, '_> {
+    type Item = Step<'a>;
+
+    fn next(&mut self) -> Option<Step<'a>> {
+        match self {
+            Self::List(list, indexes) => {
+                let index = indexes.next()?;
+                Some(Step::Item(index, list.get(index)?))
+            }
+            Self::Map(entries) => entries.next().map(|(key, value)| Step::Entry(key, value)),
+        }
     }
 }

@@ -1,57 +1,54 @@
-//! Reading fields and indexes: `a.b`, `a.?b`, `a[b]` and `has(a.b)`.
+//! Paths: a root and the steps that read into it, such as `a.b`, `a.?b`, `a[b]` and `has(a.b)`.
+//!
+//! Follows `interpreter/attributes.go` of cel-go, which calls a path an attribute and a step a
+//! qualifier. It charges one unit for the path and one for each step.
 
 use super::Evaluator;
-use crate::cel::display::go_float;
+use crate::cel::display::bare;
 use crate::cel::error::{Error, Failure};
-use crate::cel::syntax::{Expr, Kind, Lookup};
-use crate::cel::value::{Outcome, Value};
+use crate::cel::syntax::{Expr, Index, Kind, Lookup};
+use crate::cel::value::{List, Outcome, Unseen, Value};
+use crate::document::Json;
 
-/// A path costs one unit besides its steps, unless it is a presence test or starts at a `?:`.
+/// What `expr` costs as a path, besides its steps.
 pub(super) fn base_cost(expr: &Expr) -> u64 {
-    fn root(expr: &Expr) -> &Kind {
-        match &expr.kind {
-            Kind::Select(operand, ..) => root(operand),
-            Kind::Index(parts, _) => root(&parts[0]),
-            other => other,
-        }
-    }
     match expr.kind {
         Kind::Global(_) | Kind::Local(_) => 1,
+        // Kubernetes makes a presence test free.
         Kind::Select(.., Lookup::Presence) => 0,
-        Kind::Select(..) | Kind::Index(..) => {
-            u64::from(!matches!(root(expr), Kind::Conditional(_)))
-        }
+        // cel-go hangs the steps on both branches of a `?:`, which is itself free.
+        Kind::Select(..) | Kind::Index(_) if starts_at_a_conditional(expr) => 0,
+        Kind::Select(..) | Kind::Index(_) => 1,
         _ => 0,
     }
 }
 
+fn starts_at_a_conditional(path: &Expr) -> bool {
+    match &path.kind {
+        Kind::Select(operand, ..) => starts_at_a_conditional(operand),
+        Kind::Index(index) => starts_at_a_conditional(&index.operand),
+        root => matches!(root, Kind::Conditional(_)),
+    }
+}
+
 impl<'a> Evaluator<'a, '_> {
-    pub(super) fn index(
-        &mut self,
-        operand: &'a Expr,
-        index: &'a Expr,
-        lookup: Lookup,
-    ) -> Outcome<'a> {
-        let found = self.resolve(operand)?;
-        if matches!(found, Value::Optional(None)) {
-            return Ok(found);
+    pub(super) fn index(&mut self, index: &'a Index) -> Outcome<'a> {
+        let within = self.resolve(&index.operand)?;
+        // The path has ended, so the key is never evaluated.
+        if matches!(within, Value::Optional(None)) {
+            return Ok(within);
         }
-        match self.resolve(index) {
-            Ok(
-                key @ (Value::String(_)
-                | Value::Int(_)
-                | Value::Uint(_)
-                | Value::Double(_)
-                | Value::Bool(_)),
-            ) => self.look_up(&found, &key, lookup),
-            Ok(other) => self.charge(1).and(Err(Error::bad_argument(format!(
-                "invalid qualifier type: {}",
-                other.type_name()
-            )))),
-            Err(error) => self.charge(1).and(Err(error)),
-        }
+        let error = match self.resolve(&index.key) {
+            Ok(key) if key.is_plain() => return self.look_up(&within, &key, index.lookup),
+            Ok(key) => Error::bad_argument(format!("invalid qualifier type: {}", key.type_name())),
+            Err(error) => error,
+        };
+        // A step that fails is paid for too.
+        self.charge(1)?;
+        Err(error)
     }
 
+    /// One step.
     pub(super) fn look_up(
         &mut self,
         within: &Value<'a>,
@@ -62,14 +59,14 @@ impl<'a> Evaluator<'a, '_> {
         let (within, lookup) = match (within, lookup) {
             (Value::Optional(None), Lookup::Presence) => return Ok(false.into()),
             (Value::Optional(None), _) => return Ok(Value::Optional(None)),
-            (Value::Optional(Some(inner)), Lookup::Presence) => (&**inner, lookup),
+            (Value::Optional(Some(inner)), Lookup::Presence) => (&**inner, Lookup::Presence),
             (Value::Optional(Some(inner)), _) => (&**inner, Lookup::Optional),
             _ => (within, lookup),
         };
         let found = self.find(within, key);
-        self.charge(u64::from(
-            lookup != Lookup::Optional || matches!(found, Ok(Some(_))),
-        ))?;
+        // An optional step is paid for only if it finds something.
+        let is_free = lookup == Lookup::Optional && !matches!(found, Ok(Some(_)));
+        self.charge(if is_free { 0 } else { 1 })?;
         match lookup {
             Lookup::Presence => Ok(found?.is_some().into()),
             Lookup::Optional => Ok(Value::optional(found?)),
@@ -80,31 +77,43 @@ impl<'a> Evaluator<'a, '_> {
     fn find(&self, within: &Value<'a>, key: &Value<'_>) -> Result<Option<Value<'a>>, Error> {
         match within {
             Value::Map(map) => Ok(map.get(key)),
-            Value::List(list) => match (key.whole_number(), key) {
-                (Some(index), _) => Ok(usize::try_from(index)
-                    .ok()
-                    .and_then(|index| list.get(index))),
-                (None, Value::Double(_)) => Err(Error::bad_argument(format!(
-                    "unsupported index value {} in list",
-                    bare(key)
-                ))),
-                (None, _) => Err(Error::bad_argument(format!(
-                    "unsupported index type '{}' in list",
-                    key.type_name()
-                ))),
-            },
-            Value::Lazy => self
-                .activation
-                .lazy_field(key.as_str().ok_or_else(Error::no_such_overload)?)
-                .transpose(),
-            Value::Unseen(known, unseen) => match key.as_str().and_then(|key| known.get(key)) {
-                Some(part) if part.is_object() => Ok(Some(Value::Unseen(part, unseen))),
-                Some(part) if part.is_null() => Ok(None),
-                Some(part) => Ok(Some(part.into())),
-                None => Err(unseen.error()),
-            },
+            Value::List(list) => find_in_list(list, key),
+            Value::Unseen(known, unseen) => find_in_unseen(known, unseen, key),
+            Value::Lazy => {
+                let name = key.as_str().ok_or_else(Error::no_such_overload)?;
+                self.activation.lazy_field(name).transpose()
+            }
+            // To cel-go a scalar or a null merely lacks the key, so `has()` on one is false.
             _ => Ok(None),
         }
+    }
+}
+
+/// A double with no fraction is a good index.
+fn find_in_list<'a>(list: &List<'a>, key: &Value<'_>) -> Result<Option<Value<'a>>, Error> {
+    let Some(index) = key.whole_number() else {
+        return Err(Error::bad_argument(match key {
+            Value::Double(_) => format!("unsupported index value {} in list", bare(key)),
+            _ => format!("unsupported index type '{}' in list", key.type_name()),
+        }));
+    };
+    match usize::try_from(index) {
+        Ok(index) => Ok(list.get(index)),
+        Err(_) => Ok(None),
+    }
+}
+
+/// In what is `known`, a null is a field known to be absent, and a map is again known only in part.
+fn find_in_unseen<'a>(
+    known: &'a Json,
+    unseen: &'a Unseen,
+    key: &Value<'_>,
+) -> Result<Option<Value<'a>>, Error> {
+    match key.as_str().and_then(|key| known.get(key)) {
+        None => Err(unseen.error()),
+        Some(Json::Null) => Ok(None),
+        Some(part @ Json::Object(_)) => Ok(Some(Value::Unseen(part, unseen))),
+        Some(part) => Ok(Some(part.into())),
     }
 }
 
@@ -112,31 +121,5 @@ fn missing(within: &Value<'_>, key: &Value<'_>) -> Error {
     match within {
         Value::List(_) => Failure::IndexOutOfBounds(bare(key)).into(),
         _ => Failure::NoSuchKey(bare(key)).into(),
-    }
-}
-
-/// A key as Go prints it in an error.
-pub(super) fn bare(key: &Value<'_>) -> String {
-    match key {
-        Value::String(text) => str::to_owned(text),
-        Value::Uint(number) => number.to_string(),
-        Value::Double(number) => go_float(*number),
-        other => other.brief(),
-    }
-}
-
-/// The outcome of a call that is given an unseen object, where its content matters or is assumed.
-pub(super) fn with_unseen<'a>(function: &str, arguments: &[Value<'a>]) -> Option<Outcome<'a>> {
-    let (known, unseen) = arguments.iter().find_map(|argument| match argument {
-        Value::Unseen(known, unseen) => Some((known, unseen)),
-        _ => None,
-    })?;
-    let is_whole_object = known.get("metadata").is_some();
-    let differ =
-        unseen.differs && is_whole_object || arguments.iter().any(|side| side.type_name() != "map");
-    match function {
-        "dyn" | "type" | "optional.of" => None,
-        "==" | "!=" if differ => Some(Ok(Value::Bool(function == "!="))),
-        _ => Some(Err(unseen.error())),
     }
 }

@@ -1,10 +1,11 @@
-//! What each node gave: the ground for `--explain` and for coverage.
+//! Records what each node gave, for `explain` to read.
+//!
+//! Follows `interpreter/evalstate.go` of cel-go.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
-use crate::cel::Program;
-use crate::cel::syntax::{Expr, Kind, Lookup, Loop};
+use crate::cel::program::Program;
+use crate::cel::syntax::{Expr, Loop};
 use crate::cel::value::{Outcome, Value};
 
 #[derive(Clone, Debug)]
@@ -22,29 +23,28 @@ struct Seen {
     ever_false: bool,
 }
 
+/// What a node gave when it was last evaluated.
 #[derive(Clone, Debug, PartialEq)]
-enum Last {
+pub(in crate::cel) enum Last {
     Bool(bool),
+    /// A value worth showing, as a literal.
+    Scalar(String),
+    Other,
     Error,
-    Other(String),
 }
 
-/// The smallest part of an expression that accounts for its result.
-#[derive(Clone, Debug)]
-pub(crate) struct Decisive {
-    pub(crate) span: Range<usize>,
-    /// The values that it read, as `name = value`.
-    pub(crate) operands: Vec<String>,
-    /// The lazy field that it is, if that is all it is.
-    pub(crate) variable: Option<String>,
-}
-
-/// A condition that tests should drive both ways.
-#[derive(Clone, Debug)]
-pub(crate) struct Branch {
-    pub(crate) span: Range<usize>,
-    pub(crate) was_true: bool,
-    pub(crate) was_false: bool,
+impl Last {
+    fn of(outcome: &Outcome<'_>) -> Self {
+        use Value as V;
+        match outcome {
+            Ok(V::Bool(found)) => Self::Bool(*found),
+            Ok(value @ (V::String(_) | V::Int(_) | V::Double(_) | V::Null | V::Quantity(_))) => {
+                Self::Scalar(value.brief())
+            }
+            Ok(_) => Self::Other,
+            Err(_) => Self::Error,
+        }
+    }
 }
 
 impl Trace {
@@ -59,18 +59,7 @@ impl Trace {
         let seen = &mut self.nodes[expr.id];
         seen.ever_true |= matches!(outcome, Ok(Value::Bool(true)));
         seen.ever_false |= matches!(outcome, Ok(Value::Bool(false)));
-        seen.last = Some(match outcome {
-            Ok(Value::Bool(found)) => Last::Bool(*found),
-            Ok(
-                Value::String(_)
-                | Value::Int(_)
-                | Value::Double(_)
-                | Value::Null
-                | Value::Quantity(_),
-            ) => Last::Other(outcome.as_ref().map(Value::brief).unwrap_or_default()),
-            Ok(_) => Last::Other(String::new()),
-            Err(_) => Last::Error,
-        });
+        seen.last = Some(Last::of(outcome));
     }
 
     pub(super) fn witness(&mut self, each: &Loop, values: &[Value<'_>]) {
@@ -82,97 +71,20 @@ impl Trace {
         self.witnesses.insert(each.body.id, named.collect());
     }
 
-    fn last(&self, expr: &Expr) -> Option<&Last> {
+    pub(in crate::cel) fn last(&self, expr: &Expr) -> Option<&Last> {
         self.nodes[expr.id].last.as_ref()
     }
 
-    pub(crate) fn decisive(&self, program: &Program) -> Decisive {
-        let mut operands = Vec::new();
-        let mut expr = &program.root;
-        while let Some(inner) = self.narrow(expr, &mut operands) {
-            expr = inner;
-        }
-        if matches!(expr.kind, Kind::Call(_) | Kind::InConstants(..)) {
-            for child in expr
-                .kind
-                .children()
-                .into_iter()
-                .filter(|child| child.constant().is_none())
-            {
-                if let Some(Last::Other(value)) = self.last(child) {
-                    let written = program.source[child.span.clone()]
-                        .split_whitespace()
-                        .collect::<Vec<_>>()
-                        .join(" ");
-                    let operand = format!("{written} = {value}");
-                    operands.extend(
-                        (!value.is_empty() && !operands.contains(&operand)).then_some(operand),
-                    );
-                }
-            }
-        }
-        let variable = match &expr.kind {
-            Kind::Select(operand, field, Lookup::Required)
-                if matches!(operand.kind, Kind::Global("variables")) =>
-            {
-                Some(field.clone())
-            }
-            _ => None,
-        };
-        Decisive {
-            span: expr.span.clone(),
-            operands,
-            variable,
+    pub(in crate::cel) fn ever_gave(&self, expr: &Expr, wanted: bool) -> bool {
+        let seen = &self.nodes[expr.id];
+        if wanted {
+            seen.ever_true
+        } else {
+            seen.ever_false
         }
     }
 
-    /// The one child that accounts for what `expr` gave.
-    fn narrow<'e>(&self, expr: &'e Expr, operands: &mut Vec<String>) -> Option<&'e Expr> {
-        let result = self.last(expr)?;
-        match (&expr.kind, result) {
-            (_, Last::Error)
-            | (Kind::And(_), Last::Bool(false))
-            | (Kind::Or(_), Last::Bool(true)) => expr
-                .kind
-                .children()
-                .into_iter()
-                .find(|child| self.last(child) == Some(result)),
-            (Kind::Conditional(parts), _) => Some(
-                &parts[if *self.last(&parts[0])? == Last::Bool(true) {
-                    1
-                } else {
-                    2
-                }],
-            ),
-            (Kind::Call(call), _) if call.name == "!" => call.arguments.first(),
-            (Kind::Loop(each), _) if self.last(&each.body) == Some(result) => {
-                operands.extend(self.witnesses.get(&each.body.id)?.iter().cloned());
-                Some(&each.body)
-            }
-            _ => None,
-        }
-    }
-
-    /// Each operand of `&&` and `||` and each condition of `?:`; with `whole`, the expression itself first.
-    pub(crate) fn branches(&self, program: &Program, whole: bool) -> Vec<Branch> {
-        let mut conditions: Vec<&Expr> = whole.then_some(&program.root).into_iter().collect();
-        let mut pending = vec![&program.root];
-        while let Some(expr) = pending.pop() {
-            match &expr.kind {
-                Kind::And(operands) | Kind::Or(operands) => conditions.extend(operands),
-                Kind::Conditional(parts) => conditions.push(&parts[0]),
-                _ => {}
-            }
-            pending.extend(expr.kind.children().into_iter().rev());
-        }
-        let branch = |expr: &Expr| {
-            let seen = &self.nodes[expr.id];
-            Branch {
-                span: expr.span.clone(),
-                was_true: seen.ever_true,
-                was_false: seen.ever_false,
-            }
-        };
-        conditions.into_iter().map(branch).collect()
+    pub(in crate::cel) fn witness_of(&self, body: &Expr) -> Option<&[String]> {
+        self.witnesses.get(&body.id).map(Vec::as_slice)
     }
 }

@@ -1,50 +1,48 @@
 //! `authorizer.group(...).resource(...).check(...)`.
+//!
+//! Follows `k8s.io/apiserver/pkg/cel/library/authz.go`.
 
-use std::fmt::Debug;
-
-use super::Shape::{Bool, Named, Text};
-use super::{Cost, Function, Signature, method, scan, size_of};
+use super::cost::{scan, size_of};
+use crate::cel::authorizer::{Check, ResourceAccess, Stage, Subject};
 use crate::cel::error::Error;
-use crate::cel::names;
-use crate::cel::types::Type;
+use crate::cel::function::Shape::{self, Bool, Named, Text};
+use crate::cel::function::{Cost, Function, Signature, method};
 use crate::cel::value::{Outcome, Value, Value as V};
+use crate::cel::{names, type_names};
 
-const AUTHORIZER: &str = "kubernetes.authorization.Authorizer";
-const PATH: &str = "kubernetes.authorization.PathCheck";
-const GROUP: &str = "kubernetes.authorization.GroupCheck";
-const RESOURCE: &str = "kubernetes.authorization.ResourceCheck";
-pub(in crate::cel) const DECISION_TYPE: &str = "kubernetes.authorization.Decision";
-const NARROW: &[Signature] = &[(&[Named(RESOURCE), Text], Named(RESOURCE))];
-const DECISION: super::Shape = Named(DECISION_TYPE);
+const AUTHORIZER: Shape = Named(type_names::AUTHORIZER);
+const PATH: Shape = Named(type_names::PATH_CHECK);
+const GROUP: Shape = Named(type_names::GROUP_CHECK);
+const RESOURCE: Shape = Named(type_names::RESOURCE_CHECK);
+const NARROW: &[Signature] = &[(&[RESOURCE, Text], RESOURCE)];
+const DECISION: Shape = Named(type_names::DECISION);
+/// The server sets it so that one expression can afford two checks.
+const CHECK_COST: u64 = 350_000;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     method(
         "path",
-        &[(&[Named(AUTHORIZER), Text], Named(PATH))],
-        run! {
-            [V::Check(check), V::String(path)] if matches!(check.stage, Stage::Start) => check.at(Stage::Path(required(path, "path")?)),
-        },
+        &[(&[AUTHORIZER, Text], PATH)],
+        run!([V::Check(check), V::String(path)] => of_path(check, path)?),
     ),
     method(
         "group",
-        &[(&[Named(AUTHORIZER), Text], Named(GROUP))],
-        run! {
-            [V::Check(check), V::String(group)] if matches!(check.stage, Stage::Start) => check.at(Stage::Group(group.to_string())),
-        },
+        &[(&[AUTHORIZER, Text], GROUP)],
+        run!([V::Check(check), V::String(group)] => of_group(check, group)?),
     ),
     method(
         "serviceAccount",
-        &[(&[Named(AUTHORIZER), Text, Text], Named(AUTHORIZER))],
+        &[(&[AUTHORIZER, Text, Text], AUTHORIZER)],
         run! {
-            [V::Check(check), V::String(namespace), V::String(name)] => check.as_service_account(namespace, name)?,
+            [V::Check(check), V::String(namespace), V::String(name)] => {
+                as_service_account(check, namespace, name)?
+            },
         },
     ),
     method(
         "resource",
-        &[(&[Named(GROUP), Text], Named(RESOURCE))],
-        run! {
-            [V::Check(check), V::String(resource)] => check.of_resource(required(resource, "resource")?)?,
-        },
+        &[(&[GROUP, Text], RESOURCE)],
+        run!([V::Check(check), V::String(resource)] => of_resource(check, resource)?),
     ),
     method("subresource", NARROW, |arguments| {
         narrow(arguments, |access, text| access.subresource = text)
@@ -59,15 +57,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
     selector("labelSelector"),
     method(
         "check",
-        &[
-            (&[Named(PATH), Text], DECISION),
-            (&[Named(RESOURCE), Text], DECISION),
-        ],
+        &[(&[PATH, Text], DECISION), (&[RESOURCE, Text], DECISION)],
         run! {
-            [V::Check(check), V::String(verb)] => check.decide(verb)?,
+            [V::Check(check), V::String(verb)] => V::Decision(check.decide(verb)?.into()),
         },
     )
-    .cost(Cost::Library(|_, _| 350_000)),
+    .cost(Cost::Library(|_, _| CHECK_COST)),
     method(
         "allowed",
         &[(&[DECISION], Bool)],
@@ -95,144 +90,13 @@ pub(super) const FUNCTIONS: &[Function] = &[
 const fn selector(name: &'static str) -> Function {
     method(name, NARROW, |arguments| narrow(arguments, |_, _| {}))
         .since(32)
-        .cost(Cost::Library(|arguments, _| {
-            let length = size_of(arguments, 1);
-            10 + scan(length) + 50 * length.div_ceil(2)
-        }))
+        .cost(Cost::Library(selector_cost))
 }
 
-pub(crate) trait Authorizer: Debug + Sync {
-    fn authorize(&self, subject: &Subject, verb: &str, access: &Access) -> Result<Decision, Error>;
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Subject {
-    pub(crate) name: String,
-    pub(crate) groups: Vec<String>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Access {
-    Path(String),
-    Resource(ResourceAccess),
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct ResourceAccess {
-    pub(crate) group: String,
-    pub(crate) resource: String,
-    pub(crate) subresource: String,
-    pub(crate) namespace: String,
-    pub(crate) name: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Decision {
-    pub(crate) allowed: bool,
-    pub(crate) reason: String,
-}
-
-/// A question for the authorizer, as far as the expression has built it.
-#[derive(Clone, Debug)]
-pub(crate) struct Check<'a> {
-    authorizer: &'a dyn Authorizer,
-    subject: Subject,
-    stage: Stage,
-}
-
-#[derive(Clone, Debug)]
-enum Stage {
-    Start,
-    Path(String),
-    Group(String),
-    Resource(ResourceAccess),
-}
-
-impl<'a> Check<'a> {
-    pub(crate) const AUTHORIZER_TYPE: Type = Type::Named(AUTHORIZER);
-    pub(crate) const RESOURCE_TYPE: Type = Type::Named(RESOURCE);
-
-    /// The value of `authorizer` or, with a resource, of `authorizer.requestResource`.
-    pub(crate) fn start(
-        authorizer: &'a dyn Authorizer,
-        subject: Subject,
-        resource: Option<ResourceAccess>,
-    ) -> Value<'a> {
-        V::Check(
-            Self {
-                authorizer,
-                subject,
-                stage: resource.map_or(Stage::Start, Stage::Resource),
-            }
-            .into(),
-        )
-    }
-
-    pub(in crate::cel) fn type_name(&self) -> &'static str {
-        match self.stage {
-            Stage::Start => AUTHORIZER,
-            Stage::Path(_) => PATH,
-            Stage::Group(_) => GROUP,
-            Stage::Resource(_) => RESOURCE,
-        }
-    }
-
-    fn at(&self, stage: Stage) -> Value<'a> {
-        V::Check(
-            Self {
-                authorizer: self.authorizer,
-                subject: self.subject.clone(),
-                stage,
-            }
-            .into(),
-        )
-    }
-
-    /// The server leaves `system:authenticated` out here.
-    fn as_service_account(&self, namespace: &str, name: &str) -> Outcome<'a> {
-        if !names::dns_subdomain(name).is_empty() {
-            return Err(Error::bad_argument("Invalid service account name"));
-        }
-        if !names::dns_label(namespace).is_empty() {
-            return Err(Error::bad_argument("Invalid service account namespace"));
-        }
-        let groups = vec![
-            "system:serviceaccounts".to_owned(),
-            format!("system:serviceaccounts:{namespace}"),
-        ];
-        Ok(Self::start(
-            self.authorizer,
-            Subject {
-                name: format!("system:serviceaccount:{namespace}:{name}"),
-                groups,
-            },
-            None,
-        ))
-    }
-
-    fn of_resource(&self, resource: String) -> Outcome<'a> {
-        let Stage::Group(group) = &self.stage else {
-            return Err(Error::no_such_overload());
-        };
-        Ok(self.at(Stage::Resource(ResourceAccess {
-            group: group.clone(),
-            resource,
-            ..ResourceAccess::default()
-        })))
-    }
-
-    fn decide(&self, verb: &str) -> Outcome<'a> {
-        let access = match &self.stage {
-            Stage::Path(path) => Access::Path(path.clone()),
-            Stage::Resource(resource) => Access::Resource(resource.clone()),
-            Stage::Start | Stage::Group(_) => return Err(Error::no_such_overload()),
-        };
-        Ok(V::Decision(
-            self.authorizer
-                .authorize(&self.subject, verb, &access)?
-                .into(),
-        ))
-    }
+/// A list, and a struct for each of the most requirements that the text could hold.
+fn selector_cost(arguments: &[Value<'_>], _: &Outcome<'_>) -> u64 {
+    let length = size_of(arguments, 1);
+    10 + scan(length) + 50 * length.div_ceil(2)
 }
 
 fn required(text: &str, what: &str) -> Result<String, Error> {
@@ -243,6 +107,55 @@ fn required(text: &str, what: &str) -> Result<String, Error> {
     }
 }
 
+fn of_path<'a>(check: &Check<'a>, path: &str) -> Result<Check<'a>, Error> {
+    let Stage::Start = check.stage else {
+        return Err(Error::no_such_overload());
+    };
+    Ok(check.at(Stage::Path(required(path, "path")?)))
+}
+
+fn of_group<'a>(check: &Check<'a>, group: &str) -> Result<Check<'a>, Error> {
+    let Stage::Start = check.stage else {
+        return Err(Error::no_such_overload());
+    };
+    Ok(check.at(Stage::Group(group.to_owned())))
+}
+
+fn of_resource<'a>(check: &Check<'a>, resource: &str) -> Result<Check<'a>, Error> {
+    let resource = required(resource, "resource")?;
+    let Stage::Group(group) = &check.stage else {
+        return Err(Error::no_such_overload());
+    };
+    let access = ResourceAccess {
+        group: group.clone(),
+        resource,
+        ..ResourceAccess::default()
+    };
+    Ok(check.at(Stage::Resource(access)))
+}
+
+/// The server leaves `system:authenticated` out here.
+fn as_service_account<'a>(
+    check: &Check<'a>,
+    namespace: &str,
+    name: &str,
+) -> Result<Check<'a>, Error> {
+    if !names::dns_subdomain(name).is_empty() {
+        return Err(Error::bad_argument("Invalid service account name"));
+    }
+    if !names::dns_label(namespace).is_empty() {
+        return Err(Error::bad_argument("Invalid service account namespace"));
+    }
+    let account = Subject {
+        name: format!("system:serviceaccount:{namespace}:{name}"),
+        groups: vec![
+            "system:serviceaccounts".to_owned(),
+            format!("system:serviceaccounts:{namespace}"),
+        ],
+    };
+    Ok(Check::new(check.authorizer, account))
+}
+
 fn narrow<'a>(arguments: &[Value<'a>], set: fn(&mut ResourceAccess, String)) -> Outcome<'a> {
     let [V::Check(check), V::String(text)] = arguments else {
         return Err(Error::no_such_overload());
@@ -251,5 +164,5 @@ fn narrow<'a>(arguments: &[Value<'a>], set: fn(&mut ResourceAccess, String)) -> 
         return Err(Error::no_such_overload());
     };
     set(&mut access, text.to_string());
-    Ok(check.at(Stage::Resource(access)))
+    Ok(check.at(Stage::Resource(access)).into())
 }

@@ -1,90 +1,110 @@
-//! `'%s has %d'.format([...])`, as version 2 of the strings library prints it in the `en_US` locale.
+//! `'%s has %d'.format([...])`, as version 2 of the strings library prints it in the `en_US`
+//! locale.
+//!
+//! Follows `ext/formatting.go` of cel-go.
 
-use super::conversions::to_string;
-use crate::cel::display::{go_float, go_quote};
+use std::iter::Peekable;
+use std::str::Chars;
+
+use crate::cel::display::to_string;
 use crate::cel::error::Error;
-use crate::cel::value::{List, Value, Value as V};
+use crate::cel::go::fmt::{go_float, go_quote};
+use crate::cel::value::{List, Map, Value, Value as V};
 
 const MAX_PRECISION: usize = 200;
 
+pub(in crate::cel) struct Template {
+    pub(in crate::cel) clauses: Vec<Clause>,
+    /// What follows the last clause.
+    tail: String,
+}
+
+/// Such as `%.2f`.
 pub(in crate::cel) struct Clause {
+    /// The plain text that leads up to it.
+    lead: String,
     pub(in crate::cel) verb: char,
     precision: Option<usize>,
 }
 
-/// The texts around the clauses, one more than there are clauses.
-pub(in crate::cel) fn parse(template: &str) -> Result<(Vec<String>, Vec<Clause>), Error> {
-    let (mut texts, mut text, mut clauses) = (Vec::new(), String::new(), Vec::new());
+/// `%%` is a plain `%`.
+pub(in crate::cel) fn parse(template: &str) -> Result<Template, Error> {
+    let (mut text, mut clauses) = (String::new(), Vec::new());
     let mut characters = template.chars().peekable();
     while let Some(character) = characters.next() {
-        if character != '%' || characters.next_if_eq(&'%').is_some() {
+        if character == '%' && characters.next_if_eq(&'%').is_none() {
+            clauses.push(parse_clause(std::mem::take(&mut text), &mut characters)?);
+        } else {
             text.push(character);
-            continue;
         }
-        let precision = characters.next_if_eq(&'.').map(|_| {
-            let digits: String =
-                std::iter::from_fn(|| characters.next_if(char::is_ascii_digit)).collect();
-            digits.parse().map_err(|_| {
-                Error::bad_argument(
-                    "could not parse formatting clause: it has no precision after `.`",
-                )
-            })
-        });
-        let verb = characters
-            .next()
-            .ok_or_else(|| Error::bad_argument("unexpected end of string"))?;
-        if !"sdfebxXo".contains(verb) {
-            return Err(Error::bad_argument(format!(
-                "could not parse formatting clause: unrecognized formatting clause \"{verb}\""
-            )));
-        }
-        clauses.push(Clause {
-            verb,
-            precision: precision.transpose()?,
-        });
-        texts.push(std::mem::take(&mut text));
     }
-    texts.push(text);
-    Ok((texts, clauses))
+    Ok(Template {
+        clauses,
+        tail: text,
+    })
+}
+
+/// From after its `%`.
+fn parse_clause(lead: String, characters: &mut Peekable<Chars<'_>>) -> Result<Clause, Error> {
+    let has_precision = characters.next_if_eq(&'.').is_some();
+    let mut digits = String::new();
+    while has_precision && let Some(digit) = characters.next_if(char::is_ascii_digit) {
+        digits.push(digit);
+    }
+    let Some(verb) = characters.next() else {
+        return Err(Error::bad_argument("unexpected end of string"));
+    };
+    if !"sdfebxXo".contains(verb) {
+        return Err(bad_clause(&format!(
+            "unrecognized formatting clause \"{verb}\""
+        )));
+    }
+    let precision = digits.parse().ok();
+    if has_precision && precision.is_none() {
+        return Err(bad_clause("it has no precision after `.`"));
+    }
+    Ok(Clause {
+        lead,
+        verb,
+        precision,
+    })
+}
+
+fn bad_clause(why: &str) -> Error {
+    Error::bad_argument(format!("could not parse formatting clause: {why}"))
 }
 
 pub(super) fn interpolate(template: &str, values: &List<'_>) -> Result<String, Error> {
-    let (texts, clauses) = parse(template)?;
+    let template = parse(template)?;
     let mut result = String::new();
-    for (index, text) in texts.iter().enumerate() {
-        result.push_str(text);
-        if let Some(clause) = clauses.get(index) {
-            let value = values
-                .get(index)
-                .ok_or_else(|| Error::bad_argument(format!("index {index} out of range")))?;
-            result.push_str(&clause.apply(&value)?);
-        }
+    for (index, clause) in template.clauses.iter().enumerate() {
+        let Some(value) = values.get(index) else {
+            return Err(Error::bad_argument(format!("index {index} out of range")));
+        };
+        result.push_str(&clause.lead);
+        result.push_str(&clause.apply(&value)?);
     }
-    Ok(result)
+    Ok(result + &template.tail)
 }
 
 impl Clause {
     fn apply(&self, value: &Value<'_>) -> Result<String, Error> {
-        let hex = |bytes: &[u8]| {
-            bytes
-                .iter()
-                .map(|byte| format!("{byte:02x}"))
-                .collect::<String>()
-        };
         let text = match (self.verb, value) {
             ('s', V::List(_) | V::Map(_) | V::Null) => nested(value)?,
             ('s', V::Ip(_) | V::Cidr(_)) => return Err(self.unfit(value)),
             ('s', _) => to_string(value).map_err(|_| self.unfit(value))?,
-            ('d' | 'b' | 'o' | 'x' | 'X', V::Int(_) | V::Uint(_)) => {
-                self.integer(value.whole_number().unwrap_or(0))
-            }
+            ('d' | 'b' | 'o' | 'x' | 'X', V::Int(number)) => self.integer((*number).into()),
+            ('d' | 'b' | 'o' | 'x' | 'X', V::Uint(number)) => self.integer((*number).into()),
             ('b', V::Bool(bit)) => u8::from(*bit).to_string(),
             ('x' | 'X', V::String(text)) => hex(text.as_bytes()),
             ('x' | 'X', V::Bytes(bytes)) => hex(bytes),
             ('f' | 'e', V::Double(number)) => self.float(*number)?,
-            ('f' | 'e', V::String(word)) if ["NaN", "Infinity", "-Infinity"].contains(&&**word) => {
-                self.float(word.parse().unwrap_or(f64::NAN))?
-            }
+            ('f' | 'e', V::String(word)) => match &**word {
+                "NaN" => self.float(f64::NAN)?,
+                "Infinity" => self.float(f64::INFINITY)?,
+                "-Infinity" => self.float(f64::NEG_INFINITY)?,
+                _ => return Err(self.unfit(value)),
+            },
             _ => return Err(self.unfit(value)),
         };
         Ok(if self.verb == 'X' {
@@ -138,37 +158,35 @@ impl Clause {
     }
 }
 
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// With a comma between thousands.
 fn grouped(decimal: &str) -> String {
     let whole_digits = decimal.find('.').unwrap_or(decimal.len());
     let mut result = String::new();
     for (index, digit) in decimal.chars().enumerate() {
-        result.extend(
-            (index > 0 && index < whole_digits && (whole_digits - index).is_multiple_of(3))
-                .then_some(','),
-        );
+        if (1..whole_digits).contains(&index) && (whole_digits - index).is_multiple_of(3) {
+            result.push(',');
+        }
         result.push(digit);
     }
     result
 }
 
+/// As the locale writes it: a times sign, and a raised exponent.
 fn scientific(number: f64) -> String {
     let text = format!("{number:.6e}");
     let (digits, power) = text.split_once('e').unwrap_or((&text, "0"));
-    let (sign, power) = power
-        .strip_prefix('-')
-        .map_or(("", power), |power| ("⁻", power));
-    let raised = |digit: char| {
-        digit
-            .to_digit(10)
-            .and_then(|digit| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit as usize))
-    };
-    format!(
-        "{digits}×10{sign}{}",
-        format!("{power:0>2}")
-            .chars()
-            .filter_map(raised)
-            .collect::<String>()
-    )
+    let sign = if power.starts_with('-') { "⁻" } else { "" };
+    let padded = format!("{:0>2}", power.trim_start_matches('-'));
+    let raised: String = padded.chars().filter_map(superscript).collect();
+    format!("{digits}×10{sign}{raised}")
+}
+
+fn superscript(digit: char) -> Option<char> {
+    "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit.to_digit(10)? as usize)
 }
 
 /// A value as it appears inside a list or a map.
@@ -182,30 +200,8 @@ fn nested(value: &Value<'_>) -> Result<String, Error> {
         V::Timestamp(_) => format!("timestamp({})", go_quote(&to_string(value)?)),
         V::Duration(_) => format!("duration({})", go_quote(&to_string(value)?)),
         V::Bool(_) | V::Int(_) | V::Uint(_) | V::Type(_) => to_string(value)?,
-        V::List(list) => {
-            format!(
-                "[{}]",
-                list.iter()
-                    .map(|item| nested(&item))
-                    .collect::<Result<Vec<_>, _>>()?
-                    .join(", ")
-            )
-        }
-        V::Map(map) => {
-            let mut entries = map
-                .iter()
-                .map(|(key, item)| entry(&key, &item))
-                .collect::<Result<Vec<_>, _>>()?;
-            entries.sort();
-            format!(
-                "{{{}}}",
-                entries
-                    .iter()
-                    .map(|(key, item)| format!("{key}:{item}"))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
-        }
+        V::List(list) => nested_list(list)?,
+        V::Map(map) => nested_map(map)?,
         other => {
             return Err(Error::bad_argument(format!(
                 "no formatting function for {}",
@@ -215,12 +211,27 @@ fn nested(value: &Value<'_>) -> Result<String, Error> {
     })
 }
 
-fn entry(key: &Value<'_>, item: &Value<'_>) -> Result<(String, String), Error> {
-    match key {
-        V::String(_) | V::Bool(_) | V::Int(_) | V::Uint(_) => Ok((nested(key)?, nested(item)?)),
-        _ => Err(Error::bad_argument(format!(
-            "no formatting function for map key of type {}",
-            key.type_name()
-        ))),
+fn nested_list(list: &List<'_>) -> Result<String, Error> {
+    let items: Result<Vec<_>, _> = list.iter().map(|item| nested(&item)).collect();
+    Ok(format!("[{}]", items?.join(", ")))
+}
+
+/// Sorted by how each key is written, so 10 comes before 2.
+fn nested_map(map: &Map<'_>) -> Result<String, Error> {
+    let mut entries = Vec::new();
+    for (key, item) in map.iter() {
+        if !matches!(key, V::String(_) | V::Bool(_) | V::Int(_) | V::Uint(_)) {
+            return Err(Error::bad_argument(format!(
+                "no formatting function for map key of type {}",
+                key.type_name()
+            )));
+        }
+        entries.push((nested(&key)?, nested(&item)?));
     }
+    entries.sort();
+    let entries: Vec<_> = entries
+        .iter()
+        .map(|(key, item)| format!("{key}:{item}"))
+        .collect();
+    Ok(format!("{{{}}}", entries.join(", ")))
 }

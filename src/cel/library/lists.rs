@@ -1,13 +1,17 @@
 //! Kubernetes' list library, and from 1.35 cel-go's.
+//!
+//! Follows `k8s.io/apiserver/pkg/cel/library/lists.go`, and `ext/lists.go` of cel-go.
 
 use std::cmp::Ordering;
 
-use super::Shape::{A, Bool, Bytes, Double, Duration, Dyn, Int, List, Text, Timestamp, Uint};
-use super::{
-    Cost, Function, ITEM_BYTES, Run, Signature, byte_length, function, int, item_count, method,
-    operators, size_of, whole_weight,
-};
+use super::cost::{size_of, traversal_cost};
+use super::operators;
+use crate::cel::effort::{ITEM_BYTES, item_count, whole_weight};
 use crate::cel::error::Error;
+use crate::cel::function::Shape::{
+    self, A, Bool, Bytes, Double, Duration, Dyn, Int, List, Text, Timestamp, Uint,
+};
+use crate::cel::function::{Cost, CostOf, Function, Run, Signature, function, method};
 use crate::cel::value::{self, Outcome, Value, Value as V};
 
 /// One signature for each type that has an order; `$item` names that type in `$result`.
@@ -16,13 +20,14 @@ macro_rules! for_ordered {
         for_ordered!($item => $result; Int, Uint, Double, Bool, Duration, Timestamp, Text, Bytes)
     };
     ($item:ident => $result:expr; $($shape:ident),+) => {
-        &[$({ const $item: super::Shape = $shape; (&[List(&$item)], $result) }),+]
+        &[$({ const $item: Shape = $shape; (&[List(&$item)], $result) }),+]
     };
 }
 
 const EXTREME: &[Signature] = for_ordered!(ITEM => ITEM);
 const SEARCH: &[Signature] = &[(&[List(&A), A], Int)];
 const REARRANGE: &[Signature] = &[(&[List(&A)], List(&A))];
+/// The minor that first has cel-go's library.
 const EXTENSION: u32 = 35;
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -41,6 +46,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         EXTREME,
         run!([V::List(list)] => extreme(list, "max", Ordering::Less)?),
     ),
+    // One entry a type, since the sum of an empty list is the zero of its type.
     traversal(
         "sum",
         &[(&[List(&Int)], Int)],
@@ -64,16 +70,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
     traversal(
         "indexOf",
         SEARCH,
-        run! {
-            [V::List(list), wanted] => list.iter().position(|item| item.equals(wanted) == Some(true)).map_or(-1, int),
-        },
+        run!([V::List(list), wanted] => index_of(list, wanted)),
     ),
     traversal(
         "lastIndexOf",
         SEARCH,
-        run! {
-            [V::List(list), wanted] => list.iter().rposition(|item| item.equals(wanted) == Some(true)).map_or(-1, int),
-        },
+        run!([V::List(list), wanted] => last_index_of(list, wanted)),
     ),
     function(
         "lists.range",
@@ -82,13 +84,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     )
     .since(EXTENSION)
     .cost(Cost::WhenResolved(result_size))
-    .effort(|arguments| {
-        if let [V::Int(count @ 0..)] = arguments {
-            count.unsigned_abs().saturating_mul(ITEM_BYTES)
-        } else {
-            0
-        }
-    }),
+    .effort(range_effort),
     extension(
         "slice",
         &[(&[List(&A), Int, Int], List(&A))],
@@ -118,7 +114,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     extension(
         "sort",
         for_ordered!(ITEM => List(&ITEM)),
-        |arguments, _| sorting_cost(&arguments[0]),
+        pairwise_cost,
         run! {
             [list] => sort_by_keys(list, list)?,
         },
@@ -126,11 +122,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     extension(
         "distinct",
         REARRANGE,
-        |arguments, _| sorting_cost(&arguments[0]),
+        pairwise_cost,
         run!([V::List(list)] => distinct(list)),
     )
     .reading_items()
-    .effort(|arguments| whole_weight(arguments).saturating_mul(item_count(&arguments[0]))),
+    .effort(pairwise_effort),
 ];
 
 const fn traversal(name: &'static str, signatures: &'static [Signature], run: Run) -> Function {
@@ -143,7 +139,7 @@ const fn traversal(name: &'static str, signatures: &'static [Signature], run: Ru
 const fn extension(
     name: &'static str,
     signatures: &'static [Signature],
-    cost: super::CostOf,
+    cost: CostOf,
     run: Run,
 ) -> Function {
     method(name, signatures, run)
@@ -153,22 +149,7 @@ const fn extension(
         .effort(|all| 4 * whole_weight(all))
 }
 
-pub(super) fn traversal_cost(arguments: &[Value<'_>], outcome: &Outcome<'_>) -> u64 {
-    fn cost(value: &Value<'_>) -> u64 {
-        match value {
-            V::String(_) | V::Bytes(_) => (byte_length(value) as f64 * 0.1) as u64,
-            V::List(list) => list.iter().map(|item| cost(&item)).sum(),
-            V::Map(map) => map.iter().map(|(key, item)| cost(&key) + cost(&item)).sum(),
-            _ => 1,
-        }
-    }
-    // What was too large to run is too large to measure.
-    arguments
-        .first()
-        .filter(|_| !matches!(outcome, Err(Error::Unknown(_))))
-        .map_or(0, cost)
-}
-
+/// One call, and one new list.
 const ALLOCATION_COST: u64 = 11;
 
 fn result_size(_: &[Value<'_>], outcome: &Outcome<'_>) -> u64 {
@@ -186,10 +167,38 @@ fn flattening_cost(arguments: &[Value<'_>], _: &Outcome<'_>) -> u64 {
         .saturating_add(ALLOCATION_COST)
 }
 
+/// cel-go charges for every pair, and a little more for text.
 pub(in crate::cel) fn sorting_cost(keys: &Value<'_>) -> u64 {
-    let of_text =
-        matches!(keys, V::List(list) if matches!(list.get(0), Some(V::String(_) | V::Bytes(_))));
-    ALLOCATION_COST + (item_count(keys).pow(2) as f64 * if of_text { 2.1 } else { 2.0 }) as u64
+    let factor = match keys {
+        V::List(list) if matches!(list.get(0), Some(V::String(_) | V::Bytes(_))) => 2.1,
+        _ => 2.0,
+    };
+    ALLOCATION_COST + (item_count(keys).pow(2) as f64 * factor) as u64
+}
+
+fn pairwise_cost(arguments: &[Value<'_>], _: &Outcome<'_>) -> u64 {
+    arguments.first().map_or(0, sorting_cost)
+}
+
+fn pairwise_effort(arguments: &[Value<'_>]) -> u64 {
+    whole_weight(arguments).saturating_mul(arguments.first().map_or(0, item_count))
+}
+
+fn range_effort(arguments: &[Value<'_>]) -> u64 {
+    match arguments {
+        [V::Int(count @ 0..)] => count.unsigned_abs().saturating_mul(ITEM_BYTES),
+        _ => 0,
+    }
+}
+
+fn index_of(list: &value::List<'_>, wanted: &Value<'_>) -> Value<'static> {
+    let found = list.iter().position(|item| item.surely_equals(wanted));
+    found.map_or(V::Int(-1), V::from)
+}
+
+fn last_index_of(list: &value::List<'_>, wanted: &Value<'_>) -> Value<'static> {
+    let found = list.iter().rposition(|item| item.surely_equals(wanted));
+    found.map_or(V::Int(-1), V::from)
 }
 
 /// Each item must have an order, yet a pair that cannot be compared passes, as on the server.
@@ -217,18 +226,17 @@ fn is_sorted(list: &value::List<'_>) -> Result<bool, Error> {
 
 fn extreme<'a>(list: &value::List<'a>, name: &str, replaced_when: Ordering) -> Outcome<'a> {
     let mut items = ordered(list);
-    let first = items
-        .next()
-        .ok_or_else(|| Error::bad_argument(format!("{name} called on empty list")))??;
-    items.try_fold(first, |best, item| {
-        item.map(|item| {
-            if best.compare(&item) == Ok(replaced_when) {
-                item
-            } else {
-                best
-            }
-        })
-    })
+    let Some(first) = items.next() else {
+        return Err(Error::bad_argument(format!("{name} called on empty list")));
+    };
+    let mut best = first?;
+    for item in items {
+        let item = item?;
+        if best.compare(&item) == Ok(replaced_when) {
+            best = item;
+        }
+    }
+    Ok(best)
 }
 
 fn sum<'a>(list: &value::List<'a>, zero: Value<'a>) -> Outcome<'a> {
@@ -249,26 +257,27 @@ fn slice<'a>(list: &value::List<'a>, start: i64, end: i64) -> Outcome<'a> {
 }
 
 fn flatten<'a>(list: &value::List<'a>, depth: i64) -> Outcome<'a> {
-    fn gather<'a>(list: &value::List<'a>, depth: i64, flat: &mut Vec<Value<'a>>) {
-        for item in list.iter() {
-            match &item {
-                V::List(inner) if depth > 0 => gather(inner, depth - 1, flat),
-                _ => flat.push(item),
-            }
-        }
-    }
     if depth < 0 {
         return Err(Error::bad_argument("level must be non-negative"));
     }
     let mut flat = Vec::new();
-    gather(list, depth, &mut flat);
+    flatten_into(&mut flat, list, depth);
     Ok(flat.into_iter().collect())
+}
+
+fn flatten_into<'a>(flat: &mut Vec<Value<'a>>, list: &value::List<'a>, depth: i64) {
+    for item in list.iter() {
+        match &item {
+            V::List(inner) if depth > 0 => flatten_into(flat, inner, depth - 1),
+            _ => flat.push(item),
+        }
+    }
 }
 
 fn distinct<'a>(list: &value::List<'a>) -> Value<'a> {
     let mut kept: Vec<Value<'a>> = Vec::new();
     for item in list.iter() {
-        if kept.iter().all(|known| item.equals(known) != Some(true)) {
+        if !kept.iter().any(|known| item.surely_equals(known)) {
             kept.push(item);
         }
     }

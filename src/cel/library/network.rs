@@ -1,22 +1,17 @@
-//! IP addresses and CIDR ranges.
+//! `ip()`, `cidr()` and their methods.
+//!
+//! Follows `k8s.io/apiserver/pkg/cel/library/ip.go` and `cidr.go`.
 
-use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use super::cost::{scan, scan_first, scan_first_twice, size_of};
+use crate::cel::function::Shape::{self, Bool, Int, Named, Text};
+use crate::cel::function::{Cost, Function, Run, Signature, function, method};
+use crate::cel::go::netip::{self, Cidr, parse_ip};
+use crate::cel::type_names;
+use crate::cel::value::{Outcome, Value, Value as V};
 
-use super::Shape::{Bool, Int, Named, Text};
-use super::{
-    Cost, Function, Run, Signature, function, method, scan, scan_first, scan_first_twice, size_of,
-    time,
-};
-use crate::cel::display::go_quote;
-use crate::cel::error::Error;
-use crate::cel::value::{Value, Value as V};
-
-pub(in crate::cel) const IP_TYPE: &str = "net.IP";
-pub(in crate::cel) const CIDR_TYPE: &str = "net.CIDR";
 pub(in crate::cel) const SINCE: u32 = 31;
-const IP: super::Shape = Named(IP_TYPE);
-const CIDR: super::Shape = Named(CIDR_TYPE);
+const IP: Shape = Named(type_names::IP);
+const CIDR: Shape = Named(type_names::CIDR);
 const TEST_TEXT: &[Signature] = &[(&[Text], Bool)];
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -71,20 +66,15 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ),
     test(
         "isLinkLocalUnicast",
-        run!([V::Ip(address)] => is_link_local(*address)),
+        run!([V::Ip(address)] => netip::is_link_local(*address)),
     ),
     test(
         "isLinkLocalMulticast",
-        run! {
-            [V::Ip(IpAddr::V4(address))] => address.octets()[..3] == [224, 0, 0],
-            [V::Ip(IpAddr::V6(address))] => address.segments()[0] & 0xff0f == 0xff02,
-        },
+        run!([V::Ip(address)] => netip::is_link_local_multicast(*address)),
     ),
     test(
         "isGlobalUnicast",
-        run! {
-            [V::Ip(ip)] => !(ip.is_unspecified() || ip.is_loopback() || ip.is_multicast() || is_link_local(*ip) || *ip == Ipv4Addr::BROADCAST),
-        },
+        run!([V::Ip(address)] => netip::is_global_unicast(*address)),
     ),
     method(
         "containsIP",
@@ -95,7 +85,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         },
     )
     .since(SINCE)
-    .cost(Cost::Library(|arguments, _| containment_cost(arguments))),
+    .cost(Cost::Library(contains_ip_cost)),
     contains_cidr(run! {
         [V::Cidr(cidr), V::Cidr(other)] => cidr.covers(*other),
         [V::Cidr(cidr), V::String(text)] => cidr.covers(Cidr::parse(text)?),
@@ -143,9 +133,7 @@ const fn contains_cidr(run: Run) -> Function {
         &[(&[CIDR, Text], Bool), (&[CIDR, CIDR], Bool)],
         run,
     )
-    .cost(Cost::Library(|arguments, _| {
-        containment_cost(arguments) + scan(prefix_bytes(arguments)) + 1
-    }))
+    .cost(Cost::Library(contains_cidr_cost))
 }
 
 fn prefix_bytes(arguments: &[Value<'_>]) -> u64 {
@@ -156,87 +144,16 @@ fn prefix_bytes(arguments: &[Value<'_>]) -> u64 {
     }
 }
 
-fn containment_cost(arguments: &[Value<'_>]) -> u64 {
-    scan(2 * prefix_bytes(arguments))
-        + if let [_, V::String(_)] = arguments {
-            scan(size_of(arguments, 1))
-        } else {
-            0
-        }
+/// Both addresses are read as far as the prefix goes, after the second is parsed if it is text.
+fn contains_ip_cost(arguments: &[Value<'_>], _: &Outcome<'_>) -> u64 {
+    let parsing = match arguments {
+        [_, V::String(_)] => scan(size_of(arguments, 1)),
+        _ => 0,
+    };
+    scan(2 * prefix_bytes(arguments)) + parsing
 }
 
-fn parse_ip(text: &str) -> Result<IpAddr, Error> {
-    match text.parse() {
-        Ok(IpAddr::V6(address)) if address.to_ipv4_mapped().is_some() => Err(Error::bad_argument(
-            format!("IPv4-mapped IPv6 address {} is not allowed", go_quote(text)),
-        )),
-        Ok(address) => Ok(address),
-        Err(_) => Err(Error::bad_argument(format!(
-            "IP Address {} parse error during conversion from string",
-            go_quote(text)
-        ))),
-    }
-}
-
-fn is_link_local(address: IpAddr) -> bool {
-    match address {
-        IpAddr::V4(address) => address.is_link_local(),
-        IpAddr::V6(address) => address.is_unicast_link_local(),
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Cidr {
-    address: IpAddr,
-    length: u8,
-}
-
-impl Cidr {
-    fn parse(text: &str) -> Result<Self, Error> {
-        let parsed = text.rsplit_once('/').and_then(|(address, length)| {
-            let address = parse_ip(address).ok()?;
-            let is_plain = time::digits(length) && (length == "0" || !length.starts_with('0'));
-            let length = length
-                .parse()
-                .ok()
-                .filter(|length| is_plain && *length <= if address.is_ipv4() { 32 } else { 128 })?;
-            Some(Self { address, length })
-        });
-        parsed.ok_or_else(|| {
-            Error::bad_argument(format!(
-                "network address parse error during conversion from string: {}",
-                go_quote(text)
-            ))
-        })
-    }
-
-    fn masked(self) -> Self {
-        let mask = !u128::MAX.checked_shr(self.length.into()).unwrap_or(0);
-        let address = match self.address {
-            IpAddr::V4(address) => {
-                Ipv4Addr::from_bits(address.to_bits() & (mask >> 96) as u32).into()
-            }
-            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() & mask).into(),
-        };
-        Self { address, ..self }
-    }
-
-    fn contains(self, address: IpAddr) -> bool {
-        Self { address, ..self }.masked() == self.masked()
-    }
-
-    fn covers(self, other: Self) -> bool {
-        self.length <= other.length && self.contains(other.address)
-    }
-
-    /// What older servers take for `covers`: they miss a subnet that starts at any other address.
-    fn starts_with(self, other: Self) -> bool {
-        self.length <= other.length && self.masked().address == other.address
-    }
-}
-
-impl fmt::Display for Cidr {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.address, self.length)
-    }
+/// It also masks an address and compares the lengths.
+fn contains_cidr_cost(arguments: &[Value<'_>], outcome: &Outcome<'_>) -> u64 {
+    contains_ip_cost(arguments, outcome) + scan(prefix_bytes(arguments)) + 1
 }

@@ -1,15 +1,19 @@
 //! Arithmetic, comparison, membership and `size`.
+//!
+//! Follows `common/stdlib/standard.go` of cel-go. Signatures keep its order, on which the checker's
+//! inference hangs.
 
-use super::Shape::{
+use super::cost::{scan, size_of};
+use crate::cel::effort::{ITEM_BYTES, byte_length, item_count, text_bytes, weight};
+use crate::cel::error::Error;
+use crate::cel::function::Shape::{
     A, B, Bool, Bytes, Double, Duration, Int, List, Map, Optional, Text, Timestamp, Uint,
 };
-use super::{
-    Cost, Function, ITEM_BYTES, Signature, byte_length, function, int, item_count, method, scan,
-    size_of, text_bytes,
-};
-use crate::cel::error::Error;
-use crate::cel::eval::weight;
+use crate::cel::function::{Cost, Function, Run, Signature, function, method};
 use crate::cel::value::{Outcome, Value, Value as V};
+
+// The evaluator runs these three itself. Only their signatures are here.
+pub(in crate::cel) const CONDITIONAL: &[Signature] = &[(&[Bool, A, A], A)];
 
 pub(in crate::cel) const INDEX: &[Signature] = &[
     (&[List(&A), Int], A),
@@ -82,7 +86,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
         EQUALITY,
         run!([a, b] => a.equals(b).ok_or_else(Error::no_such_overload)?),
     ),
-    comparison("!=", EQUALITY, run!([a, b] => a.equals(b) != Some(true))),
+    // Where `==` fails, cel-go makes `!=` true.
+    comparison("!=", EQUALITY, run!([a, b] => !a.surely_equals(b))),
     comparison("<", ORDER, run!([a, b] => a.compare(b)?.is_lt())),
     comparison("<=", ORDER, run!([a, b] => a.compare(b)?.is_le())),
     comparison(">", ORDER, run!([a, b] => a.compare(b)?.is_gt())),
@@ -96,31 +101,21 @@ pub(super) const FUNCTIONS: &[Function] = &[
             [key, V::Map(map)] => map.get(key).is_some(),
         },
     )
-    .cost(Cost::WhenResolved(|arguments, _| {
-        if let [_, V::List(list)] = arguments {
-            list.len() as u64
-        } else {
-            1
-        }
-    }))
+    .cost(Cost::WhenResolved(membership_cost))
     .reading_items()
-    .effort(|arguments| weight(&arguments[0]).saturating_mul(item_count(&arguments[1]))),
+    .effort(membership_effort),
     function("+", ADD, run!([a, b] => add(a, b)?))
-        .cost(Cost::WhenResolved(|arguments, _| match arguments {
-            [V::String(_) | V::Bytes(_), _] => scan(size_of(arguments, 0) + size_of(arguments, 1)),
-            _ => 1,
-        }))
-        .effort(|arguments| {
-            2 * text_bytes(arguments) + ITEM_BYTES * arguments.iter().map(item_count).sum::<u64>()
-        }),
+        .cost(Cost::WhenResolved(addition_cost))
+        .effort(addition_effort),
     function("-", SUBTRACT, run!([a, b] => subtract(a, b)?)),
     function(
         "-",
         &[(&[Double], Double), (&[Int], Int)],
         run! {
-        [V::Int(a)] => signed(a.checked_neg())?,
-        [V::Double(a)] => V::Double(-a),
-        [V::Duration(a)] => V::Duration(signed(a.checked_neg())?),
+            [V::Int(a)] => signed(a.checked_neg())?,
+            [V::Double(a)] => V::Double(-a),
+            // Not declared, but it works through `dyn`.
+            [V::Duration(a)] => V::Duration(signed(a.checked_neg())?),
         },
     ),
     function(
@@ -153,20 +148,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     method("size", SIZE, size).effort(|arguments| text_bytes(arguments) / 16),
 ];
 
-const fn comparison(
-    symbol: &'static str,
-    signatures: &'static [Signature],
-    run: super::Run,
-) -> Function {
-    let compared = function(symbol, signatures, run)
-        .cost(Cost::WhenResolved(|arguments, _| {
-            scan(smaller_size(arguments))
-        }))
-        .effort(comparison_effort);
-    Function {
-        reads_items: have_one_outline,
-        ..compared
-    }
+const fn comparison(symbol: &'static str, signatures: &'static [Signature], run: Run) -> Function {
+    function(symbol, signatures, run)
+        .cost(Cost::WhenResolved(comparison_cost))
+        .reading_items_when(have_one_outline)
+        .effort(comparison_effort)
 }
 
 /// Otherwise they differ whatever they hold.
@@ -179,26 +165,51 @@ fn have_one_outline(sides: &[Value<'_>]) -> bool {
 }
 
 fn comparison_effort(sides: &[Value<'_>]) -> u64 {
-    if have_one_outline(sides) {
-        return weight(&sides[0]);
+    match sides {
+        [left, _] if have_one_outline(sides) => weight(left),
+        _ => sides.iter().map(byte_length).min().unwrap_or(0) / 8,
     }
-    sides.iter().map(byte_length).min().unwrap_or(0) / 8
 }
 
-/// Without counting the characters of a long string that is compared with a short one.
-fn smaller_size(arguments: &[Value<'_>]) -> u64 {
-    match arguments {
+/// By the smaller side.
+fn comparison_cost(sides: &[Value<'_>], _: &Outcome<'_>) -> u64 {
+    scan(match sides {
+        // Without counting all the characters of a long string beside a short one.
         [V::String(a), V::String(b)] => a.chars().zip(b.chars()).count() as u64,
-        _ => size_of(arguments, 0).min(size_of(arguments, 1)),
+        _ => size_of(sides, 0).min(size_of(sides, 1)),
+    })
+}
+
+fn membership_cost(arguments: &[Value<'_>], _: &Outcome<'_>) -> u64 {
+    match arguments {
+        [_, V::List(list)] => list.len() as u64,
+        _ => 1,
     }
+}
+
+fn membership_effort(arguments: &[Value<'_>]) -> u64 {
+    match arguments {
+        [wanted, within] => weight(wanted).saturating_mul(item_count(within)),
+        _ => 0,
+    }
+}
+
+/// Adding lists costs 1, since cel-go joins them without a copy.
+fn addition_cost(sides: &[Value<'_>], _: &Outcome<'_>) -> u64 {
+    match sides {
+        [V::String(_) | V::Bytes(_), _] => scan(size_of(sides, 0) + size_of(sides, 1)),
+        _ => 1,
+    }
+}
+
+fn addition_effort(sides: &[Value<'_>]) -> u64 {
+    let items: u64 = sides.iter().map(item_count).sum();
+    2 * text_bytes(sides) + ITEM_BYTES * items
 }
 
 fn size<'a>(arguments: &[Value<'a>]) -> Outcome<'a> {
-    arguments
-        .first()
-        .and_then(Value::size)
-        .map(|size| int(size).into())
-        .ok_or_else(Error::no_such_overload)
+    let size = arguments.first().and_then(Value::size);
+    size.map(V::from).ok_or_else(Error::no_such_overload)
 }
 
 pub(super) fn signed(result: Option<i64>) -> Result<i64, Error> {
@@ -229,7 +240,7 @@ pub(super) fn add<'a>(left: &Value<'a>, right: &Value<'a>) -> Outcome<'a> {
         (V::List(a), V::List(b)) => a.iter().chain(b.iter()).collect(),
         (V::Duration(a), V::Duration(b)) => V::Duration(signed(a.checked_add(*b))?),
         (V::Duration(by), V::Timestamp(at)) | (V::Timestamp(at), V::Duration(by)) => {
-            at.shifted((*by).into())?
+            V::Timestamp(at.shifted((*by).into())?)
         }
         _ => return Err(Error::no_such_overload()),
     })
@@ -241,7 +252,7 @@ fn subtract<'a>(left: &Value<'a>, right: &Value<'a>) -> Outcome<'a> {
         (V::Uint(a), V::Uint(b)) => unsigned(a.checked_sub(*b))?,
         (V::Double(a), V::Double(b)) => V::Double(a - b),
         (V::Duration(a), V::Duration(b)) => V::Duration(signed(a.checked_sub(*b))?),
-        (V::Timestamp(at), V::Duration(by)) => at.shifted(-i128::from(*by))?,
+        (V::Timestamp(at), V::Duration(by)) => V::Timestamp(at.shifted(-i128::from(*by))?),
         (V::Timestamp(a), V::Timestamp(b)) => {
             V::Duration(signed((a.nanoseconds() - b.nanoseconds()).try_into().ok())?)
         }

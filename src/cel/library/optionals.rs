@@ -1,8 +1,11 @@
 //! Optional values.
+//!
+//! Follows `optionalLib` in `cel/library.go` of cel-go.
 
-use super::Shape::{A, Bool, List, Optional};
-use super::{Function, ITEM_BYTES, Signature, function, item_count, method};
+use crate::cel::effort::{ITEM_BYTES, item_count};
 use crate::cel::error::Error;
+use crate::cel::function::Shape::{A, Bool, List, Optional};
+use crate::cel::function::{Function, Signature, function, method};
 use crate::cel::value::{Outcome, Value, Value as V};
 
 const WRAP: &[Signature] = &[(&[A], Optional(&A))];
@@ -34,11 +37,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
     method(
         "value",
         &[(&[Optional(&A)], A)],
-        run! {
-            [V::Optional(inner)] => inner.as_deref().cloned().ok_or_else(|| Error::bad_argument("optional.none() dereference"))?,
-        },
+        run!([V::Optional(inner)] => dereference(inner.as_deref())?),
     ),
-    // The evaluator runs these two itself, because it must not evaluate a fallback that is not needed.
+    // The evaluator runs these two itself, because it must not evaluate a fallback that is not
+    // needed.
     method(
         "or",
         &[(&[Optional(&A), Optional(&A)], Optional(&A))],
@@ -61,10 +63,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
     .since(33),
     function("optional.unwrap", UNWRAP, unwrap)
         .since(33)
-        .effort(|arguments| ITEM_BYTES * item_count(&arguments[0])),
+        .effort(unwrapping_effort),
     method("unwrapOpt", UNWRAP, unwrap)
         .since(33)
-        .effort(|arguments| ITEM_BYTES * item_count(&arguments[0])),
+        .effort(unwrapping_effort),
 ];
 
 fn is_zero(value: &Value<'_>) -> bool {
@@ -75,16 +77,29 @@ fn is_zero(value: &Value<'_>) -> bool {
     }
 }
 
+fn dereference<'a>(inner: Option<&Value<'a>>) -> Outcome<'a> {
+    inner
+        .cloned()
+        .ok_or_else(|| Error::bad_argument("optional.none() dereference"))
+}
+
 fn unwrap<'a>(arguments: &[Value<'a>]) -> Outcome<'a> {
     let [V::List(list)] = arguments else {
         return Err(Error::no_such_overload());
     };
-    let present = |item| match item {
-        V::Optional(inner) => inner.as_deref().cloned().map(Ok),
-        other => Some(Err(Error::bad_argument(format!(
-            "value {} is not optional",
-            other.brief()
-        )))),
-    };
-    list.iter().filter_map(present).collect()
+    let mut present = Vec::new();
+    for item in list.iter() {
+        let V::Optional(inner) = item else {
+            return Err(Error::bad_argument(format!(
+                "value {} is not optional",
+                item.brief()
+            )));
+        };
+        present.extend(inner.as_deref().cloned());
+    }
+    Ok(present.into_iter().collect())
+}
+
+fn unwrapping_effort(arguments: &[Value<'_>]) -> u64 {
+    ITEM_BYTES * arguments.first().map_or(0, item_count)
 }

@@ -1,4 +1,7 @@
 //! `matches`, `find` and `findAll`.
+//!
+//! Follows `Match` in `common/types/string.go` of cel-go, and
+//! `k8s.io/apiserver/pkg/cel/library/regex.go`.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -6,9 +9,13 @@ use std::rc::Rc;
 
 use regex::{Regex, RegexBuilder};
 
-use super::Shape::{Bool, Int, List, Text};
-use super::{Cost, Function, Run, Signature, function, go_regex, method, scan, size_of, strings};
+use super::cost::{matching_cost, size_of};
+use super::strings::limit;
+use crate::cel::effort::byte_length;
 use crate::cel::error::Error;
+use crate::cel::function::Shape::{Bool, Int, List, Text};
+use crate::cel::function::{Cost, Function, Run, Signature, function, method};
+use crate::cel::go::regexp;
 use crate::cel::value::{Outcome, Value, Value as V};
 
 const MATCHES: Run =
@@ -16,41 +23,60 @@ const MATCHES: Run =
 const TEST: &[Signature] = &[(&[Text, Text], Bool)];
 
 pub(super) const FUNCTIONS: &[Function] = &[
+    // cel-go charges by size only for the method.
     function("matches", TEST, MATCHES).effort(effort),
-    method("matches", TEST, MATCHES).cost(Cost::WhenResolved(cost)).effort(effort),
-    method("find", &[(&[Text, Text], Text)], run! {
-        [V::String(text), V::String(pattern)] => V::text(compiled(pattern)?.regex.find(text).map_or("", |m| m.as_str())),
-    })
+    method("matches", TEST, MATCHES)
+        .cost(Cost::WhenResolved(cost))
+        .effort(effort),
+    method(
+        "find",
+        &[(&[Text, Text], Text)],
+        run!([V::String(text), V::String(pattern)] => find(text, pattern)?),
+    )
     .cost(Cost::Library(cost))
     .effort(effort),
-    method("findAll", &[(&[Text, Text], List(&Text)), (&[Text, Text, Int], List(&Text))], run! {
-        [V::String(text), V::String(pattern)] => find_all(text, pattern, usize::MAX)?,
-        [V::String(text), V::String(pattern), V::Int(most)] => find_all(text, pattern, strings::limit(*most))?,
-    })
+    method(
+        "findAll",
+        &[
+            (&[Text, Text], List(&Text)),
+            (&[Text, Text, Int], List(&Text)),
+        ],
+        run! {
+            [V::String(text), V::String(pattern)] => find_all(text, pattern, usize::MAX)?,
+            [V::String(text), V::String(pattern), V::Int(most)] => {
+                find_all(text, pattern, limit(*most))?
+            },
+        },
+    )
     .cost(Cost::Library(cost))
-    .effort(|arguments| effort(arguments).saturating_add(64 * super::byte_length(&arguments[0]))),
+    .effort(find_all_effort),
 ];
-
-pub(super) fn matching_cost(text_size: u64, pattern_size: u64) -> u64 {
-    scan(1 + text_size) * pattern_size.div_ceil(4)
-}
 
 fn cost(arguments: &[Value<'_>], _: &Outcome<'_>) -> u64 {
     matching_cost(size_of(arguments, 0), size_of(arguments, 1))
 }
 
-/// At worst every state is live at every byte. A pattern that is not a literal may have to be compiled too.
+/// At worst every state is live at every byte. A pattern that is not a literal may have to be
+/// compiled too.
 fn effort(arguments: &[Value<'_>]) -> u64 {
     const COMPILING_ONE_STATE: u64 = 500;
     let [V::String(text), V::String(pattern), ..] = arguments else {
         return 0;
     };
-    match COMPILED.with_borrow(|cache| cache.get(&**pattern).map(|known| known.states)) {
-        Some(states) => states.saturating_mul(text.len() as u64),
-        None => go_regex::translate(pattern).map_or(pattern.len() as u64, |translated| {
-            (translated.states + 20).saturating_mul(text.len() as u64 + COMPILING_ONE_STATE)
-        }),
+    let length = text.len() as u64;
+    if let Some(known) = cached(pattern) {
+        return known.states.saturating_mul(length);
     }
+    match regexp::translate(pattern) {
+        Ok(translated) => (translated.states + 20).saturating_mul(length + COMPILING_ONE_STATE),
+        // The call reports it.
+        Err(_) => pattern.len() as u64,
+    }
+}
+
+/// Each byte may become an item.
+fn find_all_effort(arguments: &[Value<'_>]) -> u64 {
+    effort(arguments).saturating_add(64 * arguments.first().map_or(0, byte_length))
 }
 
 struct Compiled {
@@ -62,30 +88,16 @@ thread_local! {
     static COMPILED: RefCell<HashMap<String, Rc<Compiled>>> = RefCell::default();
 }
 
-/// Whether Go would compile `pattern`.
-pub(in crate::cel) fn check(pattern: &str) -> Result<(), Error> {
-    go_regex::translate(pattern).map(drop)
+fn cached(pattern: &str) -> Option<Rc<Compiled>> {
+    COMPILED.with_borrow(|cache| cache.get(pattern).cloned())
 }
 
 fn compiled(pattern: &str) -> Result<Rc<Compiled>, Error> {
     const MOST_KEPT: usize = 128;
-    if let Some(known) = COMPILED.with_borrow(|cache| cache.get(pattern).cloned()) {
+    if let Some(known) = cached(pattern) {
         return Ok(known);
     }
-    let translated = go_regex::translate(pattern)?;
-    let regex = RegexBuilder::new(&translated.pattern)
-        .nest_limit(2 * go_regex::MAX_NESTING)
-        .build()
-        .map_err(|_| {
-            Error::unsupported(format!(
-                "the regular expression {} is too large for this tool",
-                V::from(pattern).brief()
-            ))
-        })?;
-    let compiled = Rc::new(Compiled {
-        regex,
-        states: translated.states,
-    });
+    let compiled = Rc::new(compile(pattern)?);
     COMPILED.with_borrow_mut(|cache| {
         if cache.len() >= MOST_KEPT {
             cache.clear();
@@ -93,6 +105,29 @@ fn compiled(pattern: &str) -> Result<Rc<Compiled>, Error> {
         cache.insert(pattern.to_owned(), compiled.clone());
     });
     Ok(compiled)
+}
+
+fn compile(pattern: &str) -> Result<Compiled, Error> {
+    let translated = regexp::translate(pattern)?;
+    let built = RegexBuilder::new(&translated.pattern)
+        .nest_limit(2 * regexp::MAX_NESTING)
+        .build();
+    let Ok(regex) = built else {
+        return Err(Error::unsupported(format!(
+            "the regular expression {} is too large for this tool",
+            V::from(pattern).brief()
+        )));
+    };
+    Ok(Compiled {
+        regex,
+        states: translated.states,
+    })
+}
+
+/// The empty string where nothing matches.
+fn find(text: &str, pattern: &str) -> Outcome<'static> {
+    let found = compiled(pattern)?.regex.find(text);
+    Ok(V::text(found.map_or("", |found| found.as_str())))
 }
 
 fn find_all(text: &str, pattern: &str, most: usize) -> Outcome<'static> {

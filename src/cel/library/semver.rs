@@ -1,15 +1,19 @@
 //! Semantic versions.
+//!
+//! Follows `k8s.io/apiserver/pkg/cel/library/semverlib.go`.
 
 use semver::Version;
 
-use super::Shape::{Bool, Int, Named, Text};
-use super::{Cost, Function, Run, Signature, function, method, scan_first, time};
+use super::cost::scan_first;
 use crate::cel::error::Error;
+use crate::cel::function::Shape::{self, Bool, Int, Named, Text};
+use crate::cel::function::{Cost, Function, Run, Signature, function, method};
+use crate::cel::go::strconv::is_digits;
+use crate::cel::type_names;
 use crate::cel::value::{Value, Value as V};
 
-pub(in crate::cel) const TYPE: &str = "kubernetes.Semver";
 const SINCE: u32 = 34;
-const SEMVER: super::Shape = Named(TYPE);
+const SEMVER: Shape = Named(type_names::SEMVER);
 const COMPARE: &[Signature] = &[(&[SEMVER, SEMVER], Bool)];
 const PART: &[Signature] = &[(&[SEMVER], Int)];
 
@@ -17,12 +21,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function(
         "semver",
         &[(&[Text], SEMVER), (&[Text, Bool], SEMVER)],
-        |arguments| {
-            Ok(V::Semver(
-                parse(arguments)?
-                    .ok_or_else(|| Error::bad_argument("not a semantic version"))?
-                    .into(),
-            ))
+        |arguments| match parse(arguments)? {
+            Some(version) => Ok(V::Semver(version.into())),
+            None => Err(Error::bad_argument("not a semantic version")),
         },
     )
     .since(SINCE)
@@ -70,6 +71,7 @@ const fn of_version(name: &'static str, signatures: &'static [Signature], run: R
     method(name, signatures, run).since(SINCE)
 }
 
+/// `None` for text that is no version. A second argument asks to normalise it first.
 fn parse(arguments: &[Value<'_>]) -> Result<Option<Version>, Error> {
     let version = match arguments {
         [V::String(text)] | [V::String(text), V::Bool(false)] => Version::parse(text).ok(),
@@ -78,31 +80,36 @@ fn parse(arguments: &[Value<'_>]) -> Result<Option<Version>, Error> {
         }
         _ => return Err(Error::no_such_overload()),
     };
-    // Go holds a numeric part of a pre-release in 64 bits.
-    Ok(version.filter(|version| {
-        version
-            .pre
-            .split('.')
-            .all(|part| !time::digits(part) || part.parse::<u64>().is_ok())
-    }))
+    Ok(version.filter(fits_go))
+}
+
+/// Go holds a numeric part of a pre-release in 64 bits.
+fn fits_go(version: &Version) -> bool {
+    let mut numbers = version.pre.split('.').filter(|part| is_digits(part));
+    numbers.all(|number| number.parse::<u64>().is_ok())
 }
 
 /// Without a leading `v` or leading zeros, and with a minor and a patch number.
 fn normalized(text: &str) -> Option<String> {
-    let trimmed = |part: &str| match part.trim_start_matches('0') {
-        _ if part.len() <= 1 => part.to_owned(),
-        rest if rest.starts_with(|first: char| first.is_ascii_digit()) => rest.to_owned(),
-        rest => format!("0{rest}"),
-    };
-    let mut parts: Vec<_> = text
-        .strip_prefix('v')
-        .unwrap_or(text)
-        .splitn(3, '.')
-        .map(trimmed)
-        .collect();
+    let text = text.strip_prefix('v').unwrap_or(text);
+    let mut parts: Vec<_> = text.splitn(3, '.').map(without_leading_zeros).collect();
+    // A short version may not have a pre-release or a build.
     if parts.len() < 3 && parts.last()?.contains(['+', '-']) {
         return None;
     }
     parts.resize(3, "0".to_owned());
     Some(parts.join("."))
+}
+
+/// The server puts a zero before whatever then starts with no digit, even if it took none away.
+fn without_leading_zeros(part: &str) -> String {
+    if part.len() <= 1 {
+        return part.to_owned();
+    }
+    let rest = part.trim_start_matches('0');
+    if rest.starts_with(|first: char| first.is_ascii_digit()) {
+        rest.to_owned()
+    } else {
+        format!("0{rest}")
+    }
 }

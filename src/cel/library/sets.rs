@@ -1,7 +1,11 @@
 //! Lists taken as sets.
+//!
+//! Follows `ext/sets.go` of cel-go.
 
-use super::Shape::{A, Bool, List};
-use super::{Cost, CostOf, Function, Run, function, item_count, size_of, whole_weight};
+use super::cost::size_of;
+use crate::cel::effort::{item_count, whole_weight};
+use crate::cel::function::Shape::{A, Bool, List};
+use crate::cel::function::{Cost, CostOf, Function, Run, function};
 use crate::cel::value::{self, Value, Value as V};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -30,9 +34,12 @@ const fn relation(name: &'static str, cost: CostOf, run: Run) -> Function {
     function(name, &[(&[List(&A), List(&A)], Bool)], run)
         .cost(Cost::WhenResolved(cost))
         .reading_items()
-        .effort(|sets| {
-            whole_weight(sets).saturating_mul(sets.iter().map(item_count).min().unwrap_or(0))
-        })
+        .effort(effort)
+}
+
+fn effort(sets: &[Value<'_>]) -> u64 {
+    let fewest_items = sets.iter().map(item_count).min().unwrap_or(0);
+    whole_weight(sets).saturating_mul(fewest_items)
 }
 
 fn pairs(sets: &[Value<'_>]) -> u64 {

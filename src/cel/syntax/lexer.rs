@@ -1,8 +1,12 @@
 //! Cuts an expression into tokens.
+//!
+//! Follows the lexer rules of `parser/gen/CEL.g4`, and `parser/unescape.go`, of cel-go.
 
 use std::ops::Range;
 
-use crate::cel::CompileError;
+use crate::cel::compile_error::CompileError;
+use crate::cel::go::fmt::control_character;
+use crate::cel::go::strconv::parse_uint;
 use crate::cel::value::Value;
 
 #[derive(Clone, Debug)]
@@ -15,11 +19,44 @@ pub(super) enum Token<'a> {
     End,
 }
 
+/// The longer ones first.
 const SYMBOLS: &[&str] = &[
     "==", "!=", "<=", ">=", "&&", "||", "<", ">", "(", ")", "[", "]", "{", "}", ".", ",", "-", "!",
     "?", ":", "+", "*", "/", "%",
 ];
 
+/// Words that cannot name anything, though most mean nothing yet.
+pub(super) const RESERVED: &[&str] = &[
+    "as",
+    "break",
+    "const",
+    "continue",
+    "else",
+    "false",
+    "for",
+    "function",
+    "if",
+    "import",
+    "in",
+    "let",
+    "loop",
+    "package",
+    "namespace",
+    "null",
+    "return",
+    "true",
+    "var",
+    "void",
+    "while",
+];
+
+pub(crate) fn is_identifier(text: &str) -> bool {
+    text.starts_with(|first: char| !first.is_ascii_digit())
+        && text.chars().all(is_in_word)
+        && !RESERVED.contains(&text)
+}
+
+/// Each with its bytes in `source`. The last is [`Token::End`].
 pub(super) fn tokens(source: &str) -> Result<Vec<(Token<'_>, Range<usize>)>, CompileError> {
     let mut lexer = Lexer {
         source,
@@ -27,22 +64,48 @@ pub(super) fn tokens(source: &str) -> Result<Vec<(Token<'_>, Range<usize>)>, Com
         start: 0,
     };
     let mut tokens = Vec::new();
-    loop {
-        lexer.skip_blanks();
+    // An error at the end points just behind the last token, not behind a comment.
+    let mut end = 0;
+    lexer.skip_blanks();
+    while !lexer.rest().is_empty() {
         lexer.start = lexer.at;
-        if lexer.rest().is_empty() {
-            let end = tokens
-                .last()
-                .map_or(0, |(_, span): &(_, Range<usize>)| span.end);
-            tokens.push((Token::End, end..end));
-            return Ok(tokens);
-        }
-        tokens.push((lexer.token()?, lexer.start..lexer.at));
+        let token = lexer.token()?;
+        end = lexer.at;
+        tokens.push((token, lexer.start..end));
+        lexer.skip_blanks();
+    }
+    tokens.push((Token::End, end..end));
+    Ok(tokens)
+}
+
+fn is_in_word(character: char) -> bool {
+    character.is_ascii_alphanumeric() || character == '_'
+}
+
+/// The letters before a string's opening quote.
+#[derive(Clone, Copy)]
+struct Prefix {
+    is_raw: bool,
+    is_bytes: bool,
+}
+
+impl Prefix {
+    /// The grammar has `br`, and no `rb`.
+    fn read(word: &str) -> Option<Self> {
+        let (is_bytes, is_raw) = match word.to_ascii_lowercase().as_str() {
+            "" => (false, false),
+            "r" => (false, true),
+            "b" => (true, false),
+            "br" => (true, true),
+            _ => return None,
+        };
+        Some(Self { is_raw, is_bytes })
     }
 }
 
 struct Lexer<'a> {
     source: &'a str,
+    /// Of the token being read.
     start: usize,
     at: usize,
 }
@@ -63,7 +126,9 @@ impl<'a> Lexer<'a> {
 
     fn eat(&mut self, text: &str) -> bool {
         let found = self.rest().starts_with(text);
-        self.at += if found { text.len() } else { 0 };
+        if found {
+            self.at += text.len();
+        }
         found
     }
 
@@ -83,27 +148,25 @@ impl<'a> Lexer<'a> {
         if let [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] = self.rest().as_bytes() {
             return self.number();
         }
-        let word =
-            self.take_while(|character| character.is_ascii_alphanumeric() || character == '_');
-        if self.rest().starts_with(['"', '\''])
-            && ["", "r", "b", "br"]
-                .iter()
-                .any(|p| word.eq_ignore_ascii_case(p))
+        let word = self.take_while(is_in_word);
+        if let Some(delimiter) = self.opening_quote()
+            && let Some(prefix) = Prefix::read(word)
         {
-            return self
-                .string(word.contains(['r', 'R']), word.contains(['b', 'B']))
-                .map(Token::Literal);
+            return self.string(prefix, delimiter).map(Token::Literal);
         }
         match word {
-            "" => SYMBOLS
-                .iter()
-                .find(|symbol| self.eat(symbol))
-                .map(|symbol| Token::Symbol(symbol))
-                .ok_or_else(|| self.stray()),
+            "" => self.symbol(),
             "true" | "false" => Ok(Token::Literal(Value::Bool(word == "true"))),
             "null" => Ok(Token::Literal(Value::Null)),
             "in" => Ok(Token::Symbol("in")),
             _ => Ok(Token::Word(word)),
+        }
+    }
+
+    fn symbol(&mut self) -> Result<Token<'a>, CompileError> {
+        match SYMBOLS.iter().find(|symbol| self.eat(symbol)) {
+            Some(symbol) => Ok(Token::Symbol(symbol)),
+            None => Err(self.stray()),
         }
     }
 
@@ -129,13 +192,10 @@ impl<'a> Lexer<'a> {
         let radix = if is_hex && self.eat("0x") { 16 } else { 10 };
         let digits = self.take_while(|character| character.is_digit(radix));
         if !is_hex && self.fraction_or_exponent() {
-            let value = self.source[self.start..self.at]
-                .parse()
-                .ok()
-                .filter(|value: &f64| value.is_finite());
-            return value
-                .map(|value| Token::Literal(Value::Double(value)))
-                .ok_or_else(|| self.error("invalid double literal"));
+            return match self.source[self.start..self.at].parse::<f64>() {
+                Ok(value) if value.is_finite() => Ok(Token::Literal(Value::Double(value))),
+                _ => Err(self.error("invalid double literal")),
+            };
         }
         let value = u64::from_str_radix(digits, radix)
             .map_err(|_| self.error("the number does not fit in 64 bits"))?;
@@ -146,6 +206,7 @@ impl<'a> Lexer<'a> {
         })
     }
 
+    /// Takes either or both, and says whether there was one. The dot of `1.e3` is a selection.
     fn fraction_or_exponent(&mut self) -> bool {
         let whole_end = self.at;
         if let [b'.', b'0'..=b'9', ..] = self.rest().as_bytes() {
@@ -161,72 +222,77 @@ impl<'a> Lexer<'a> {
         self.at > whole_end
     }
 
-    fn string(&mut self, is_raw: bool, is_bytes: bool) -> Result<Value<'static>, CompileError> {
-        let delimiter = ["'''", "\"\"\"", "'", "\""]
+    fn opening_quote(&self) -> Option<&'static str> {
+        let delimiters = ["'''", "\"\"\"", "'", "\""];
+        delimiters
             .into_iter()
-            .find(|delimiter| self.eat(delimiter))
-            .unwrap_or("'");
+            .find(|delimiter| self.rest().starts_with(delimiter))
+    }
+
+    fn string(&mut self, prefix: Prefix, delimiter: &str) -> Result<Value<'static>, CompileError> {
+        self.at += delimiter.len();
+        let may_span_lines = delimiter.len() > 1;
         let mut bytes = Vec::new();
         while !self.eat(delimiter) {
-            let next = self
-                .rest()
-                .chars()
-                .next()
-                .filter(|next| delimiter.len() == 3 || !matches!(next, '\n' | '\r'));
-            let Some(mut character) = next else {
-                return Err(self
-                    .error("the string is not closed")
-                    .help("close it on the same line, or write `\\n`"));
-            };
-            self.at += character.len_utf8();
-            if character == '\r' {
-                self.eat("\n");
-                character = '\n';
-            } else if character == '\\' && !is_raw {
-                character = self.escape(is_bytes)?;
-                if let (true, Ok(byte)) = (is_bytes, u8::try_from(character)) {
+            let mut character = self.string_character(may_span_lines)?;
+            if character == '\\' && !prefix.is_raw {
+                character = self.escape(prefix.is_bytes)?;
+                // `\xff` is one byte in bytes, and the character `ÿ` in a string.
+                if prefix.is_bytes
+                    && let Ok(byte) = u8::try_from(character)
+                {
                     bytes.push(byte);
                     continue;
                 }
             }
             bytes.extend(character.encode_utf8(&mut [0; 4]).bytes());
         }
-        Ok(if is_bytes {
-            Value::Bytes(bytes.into())
-        } else {
-            Value::text(&String::from_utf8_lossy(&bytes))
-        })
+        if prefix.is_bytes {
+            return Ok(Value::Bytes(bytes.into()));
+        }
+        Ok(Value::text(&String::from_utf8_lossy(&bytes)))
     }
 
+    /// Every kind of line break reads as a line feed, even in a raw string.
+    fn string_character(&mut self, may_span_lines: bool) -> Result<char, CompileError> {
+        if may_span_lines && (self.eat("\r\n") || self.eat("\r") || self.eat("\n")) {
+            return Ok('\n');
+        }
+        match self.rest().chars().next() {
+            None | Some('\n' | '\r') => Err(self
+                .error("the string is not closed")
+                .help("close it on the same line, or write `\\n`")),
+            Some(character) => {
+                self.at += character.len_utf8();
+                Ok(character)
+            }
+        }
+    }
+
+    /// From after its backslash.
     fn escape(&mut self, is_bytes: bool) -> Result<char, CompileError> {
         let rest = self.rest();
-        let coded = |digits: Range<usize>, radix| {
-            let text = rest
-                .get(digits.clone())
-                .filter(|text| !text.starts_with('+'))?;
-            Some((
-                char::from_u32(u32::from_str_radix(text, radix).ok()?)?,
-                digits.end,
-            ))
+        let Some((character, length)) = read_escape(rest, is_bytes) else {
+            let span = self.at - 1..self.at + rest.ceil_char_boundary(1);
+            return Err(CompileError::new(span, "unknown escape in a string")
+                .help("double the backslash, or use a raw string such as `r'\\d+'`"));
         };
-        let found = match rest.chars().next().unwrap_or_default() {
-            same @ ('\\' | '\'' | '"' | '`' | '?') => Some((same, 1)),
-            'x' | 'X' => coded(1..3, 16),
-            'u' if !is_bytes => coded(1..5, 16),
-            'U' if !is_bytes => coded(1..9, 16),
-            '0'..='3' => coded(0..3, 8),
-            letter => "abtnvfr"
-                .find(letter)
-                .map(|at| (char::from(b"\x07\x08\t\n\x0b\x0c\r"[at]), 1)),
-        };
-        let (character, length) = found.ok_or_else(|| {
-            CompileError::new(
-                self.at - 1..self.at + rest.ceil_char_boundary(1),
-                "unknown escape in a string",
-            )
-            .help("double the backslash, or use a raw string such as `r'\\d+'`")
-        })?;
         self.at += length;
         Ok(character)
     }
+}
+
+/// The character, and how many bytes of `text` spell it.
+fn read_escape(text: &str, is_bytes: bool) -> Option<(char, usize)> {
+    let (digits, radix) = match text.chars().next()? {
+        same @ ('\\' | '\'' | '"' | '`' | '?') => return Some((same, 1)),
+        'x' | 'X' => (1..3, 16),
+        'u' if !is_bytes => (1..5, 16),
+        'U' if !is_bytes => (1..9, 16),
+        '0'..='3' => (0..3, 8),
+        letter => return Some((control_character(letter)?, 1)),
+    };
+    let length = digits.end;
+    let code = parse_uint(text.get(digits)?, radix)?;
+    Some((char::from_u32(code.try_into().ok()?)?, length))
 }

@@ -1,15 +1,25 @@
 //! Tells macros from calls, by name and number of arguments.
+//!
+//! Follows `parser/macro.go` of cel-go, and the macros of `ext/comprehensions.go`, `ext/lists.go`
+//! and `cel/library.go`.
 
-use std::ops::Range;
+use super::tree::{Expr, Kind, Lookup, Macro};
+use crate::cel::compile_error::CompileError;
 
-use super::parser::{Parsed, Parser};
-use super::{Call, Expr, Kind, Lookup, Loop, Macro};
-use crate::cel::CompileError;
-use crate::cel::library::too_new;
+/// The name under which cel-go's expansion keeps its result.
+const ACCUMULATOR: &str = "__result__";
 
-/// The macro, how many variables it binds, and the Kubernetes minor that first accepts it.
-fn find(name: &str, argument_count: usize) -> Option<(Macro, usize, u32)> {
-    Some(match (name, argument_count) {
+/// One way to write a macro.
+pub(super) struct Form {
+    pub(super) kind: Macro,
+    /// How many of its first arguments name variables.
+    pub(super) variable_count: usize,
+    /// The Kubernetes minor that first accepts it.
+    pub(super) since: u32,
+}
+
+pub(super) fn find(name: &str, argument_count: usize) -> Option<Form> {
+    let (kind, variable_count, since) = match (name, argument_count) {
         ("all", 2) => (Macro::All, 1, 0),
         ("exists", 2) => (Macro::Exists, 1, 0),
         ("exists_one", 2) => (Macro::ExistsOne, 1, 0),
@@ -24,71 +34,44 @@ fn find(name: &str, argument_count: usize) -> Option<(Macro, usize, u32)> {
         ("transformMapEntry", 3 | 4) => (Macro::TransformMapEntry, 2, 33),
         ("sortBy", 2) => (Macro::SortBy, 1, 35),
         _ => return None,
+    };
+    Some(Form {
+        kind,
+        variable_count,
+        since,
     })
 }
 
-impl Parser<'_> {
-    pub(super) fn function(
-        name: &str,
-        name_span: Range<usize>,
-        mut arguments: Vec<Expr>,
-    ) -> Parsed<Kind> {
-        let is_has = name == "has" && arguments.len() == 1;
-        match arguments.pop_if(|_| is_has) {
-            None => Ok(Call::kind(name, name_span, false, arguments)),
-            Some(Expr {
-                kind: Kind::Select(operand, field, Lookup::Required | Lookup::Presence),
-                ..
-            }) => Ok(Kind::Select(operand, field, Lookup::Presence)),
-            Some(other) => Err(CompileError::new(
-                other.span,
-                "`has()` takes a field, as in `has(object.spec)`",
-            )
-            .help("test for a key with `'key' in map`")),
+pub(super) fn has(argument: Expr) -> Result<Kind, CompileError> {
+    match argument.kind {
+        Kind::Select(operand, field, Lookup::Required | Lookup::Presence) => {
+            Ok(Kind::Select(operand, field, Lookup::Presence))
+        }
+        _ => {
+            let message = "`has()` takes a field, as in `has(object.spec)`";
+            Err(CompileError::new(argument.span, message)
+                .help("test for a key with `'key' in map`"))
         }
     }
+}
 
-    pub(super) fn method(
-        &mut self,
-        range: Expr,
-        name: &str,
-        span: Range<usize>,
-        mut arguments: Vec<Expr>,
-    ) -> Parsed<Kind> {
-        let Some((kind, variable_count, since)) = find(name, arguments.len()) else {
-            arguments.insert(0, range);
-            return Ok(Call::kind(name, span, true, arguments));
-        };
-        if since > self.kubernetes_minor {
-            return Err(too_new(span, &format!("this form of `{name}`"), since));
+/// The variables that the macro `name` binds.
+pub(super) fn variables(
+    name: &str,
+    arguments: impl Iterator<Item = Expr>,
+) -> Result<Vec<String>, CompileError> {
+    let mut variables = Vec::new();
+    for argument in arguments {
+        if let Kind::Name(variable) = argument.kind
+            && variable != ACCUMULATOR
+            && !variables.contains(&variable)
+        {
+            variables.push(variable);
+            continue;
         }
-        let mut variables = Vec::new();
-        for argument in arguments.drain(..variable_count) {
-            match argument.kind {
-                Kind::Name(name) if !variables.contains(&name) && name != "__result__" => {
-                    variables.push(name)
-                }
-                _ => {
-                    return Err(CompileError::new(
-                        argument.span,
-                        format!("`{name}` needs a new, simple name here"),
-                    )
-                    .help("write it as in `list.all(item, item > 0)`"));
-                }
-            }
-        }
-        if name == "filter" {
-            arguments.push(self.node(span.start, Kind::Name(variables.concat()))?);
-        }
-        let body = arguments
-            .pop()
-            .ok_or_else(|| CompileError::new(span, format!("`{name}` needs a body")))?;
-        Ok(Kind::Loop(Box::new(Loop {
-            kind,
-            range,
-            variables,
-            filter: arguments.pop(),
-            body,
-        })))
+        let message = format!("`{name}` needs a new, simple name here");
+        return Err(CompileError::new(argument.span, message)
+            .help("write it as in `list.all(item, item > 0)`"));
     }
+    Ok(variables)
 }

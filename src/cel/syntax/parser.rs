@@ -1,16 +1,19 @@
 //! Recursive descent over CEL's grammar, with the server's limits on size and depth.
+//!
+//! Follows `parser/parser.go` of cel-go. Its methods are the grammar's rules, loosest first.
 
 use std::ops::Range;
 
-use super::lexer::{Token, tokens};
-use super::{Call, Expr, Item, Kind, Lookup, RESERVED};
-use crate::cel::CompileError;
+use super::lexer::{RESERVED, Token, tokens};
+use super::macros;
+use super::tree::{Call, Conditional, Expr, Index, Item, Kind, Lookup, Loop};
+use crate::cel::compile_error::CompileError;
 use crate::cel::value::Value;
 
 const MAX_CHARACTERS: usize = 100_000;
 const MAX_DEPTH: usize = 250;
 
-pub(super) type Parsed<T = Expr> = Result<T, CompileError>;
+type Parsed<T = Expr> = Result<T, CompileError>;
 
 /// The tree, and how many node ids it uses.
 pub(in crate::cel) fn parse(source: &str, kubernetes_minor: u32) -> Parsed<(Expr, usize)> {
@@ -24,7 +27,7 @@ pub(in crate::cel) fn parse(source: &str, kubernetes_minor: u32) -> Parsed<(Expr
         tokens: tokens(source)?,
         at: 0,
         node_count: 0,
-        nesting: [0; 3],
+        nesting: Nesting::default(),
         kubernetes_minor,
     };
     let root = parser.expression()?;
@@ -42,12 +45,29 @@ enum Rule {
     Arithmetic,
 }
 
-pub(super) struct Parser<'a> {
+#[derive(Default)]
+struct Nesting {
+    expressions: usize,
+    relations: usize,
+    arithmetic: usize,
+}
+
+impl Nesting {
+    fn of(&mut self, rule: Rule) -> &mut usize {
+        match rule {
+            Rule::Expression => &mut self.expressions,
+            Rule::Relation => &mut self.relations,
+            Rule::Arithmetic => &mut self.arithmetic,
+        }
+    }
+}
+
+struct Parser<'a> {
     tokens: Vec<(Token<'a>, Range<usize>)>,
     at: usize,
     node_count: usize,
-    nesting: [usize; 3],
-    pub(super) kubernetes_minor: u32,
+    nesting: Nesting,
+    kubernetes_minor: u32,
 }
 
 impl<'a> Parser<'a> {
@@ -65,7 +85,9 @@ impl<'a> Parser<'a> {
 
     fn eat(&mut self, symbol: &str) -> bool {
         let found = self.sees(symbol);
-        self.at += usize::from(found);
+        if found {
+            self.at += 1;
+        }
         found
     }
 
@@ -97,30 +119,18 @@ impl<'a> Parser<'a> {
     }
 
     /// A node that runs from `start` to the last token taken.
-    pub(super) fn node(&mut self, start: usize, kind: Kind) -> Parsed {
-        let counts = match &kind {
-            Kind::Call(call) => {
-                call.is_method || call.arguments.len() == 2 && is_operator(&call.name)
-            }
-            other => matches!(
-                other,
-                Kind::Select(..) | Kind::Index(..) | Kind::Conditional(_) | Kind::Loop(_)
-            ),
-        };
-        let depth = kind
-            .children()
-            .iter()
-            .map(|child| child.depth)
-            .max()
-            .unwrap_or(0)
-            + usize::from(counts);
+    fn node(&mut self, start: usize, kind: Kind) -> Parsed {
+        let deepest_child = kind.children().iter().map(|child| child.depth).max();
+        let depth = deepest_child.unwrap_or(0) + usize::from(adds_depth(&kind));
         if depth > MAX_DEPTH {
             return Err(self.too_deep());
         }
+        let (_, last_taken) = &self.tokens[self.at - 1];
+        let (id, span) = (self.node_count, start..last_taken.end);
         self.node_count += 1;
         Ok(Expr {
-            id: self.node_count - 1,
-            span: start..self.tokens[self.at - 1].1.end,
+            id,
+            span,
             kind,
             depth,
         })
@@ -135,38 +145,45 @@ impl<'a> Parser<'a> {
     }
 
     fn nested(&mut self, rule: Rule, parse: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
-        self.nesting[rule as usize] += 1;
-        if self.nesting[rule as usize] > MAX_DEPTH {
+        *self.nesting.of(rule) += 1;
+        if *self.nesting.of(rule) > MAX_DEPTH {
             return Err(self.too_deep());
         }
         let parsed = parse(self);
-        self.nesting[rule as usize] -= 1;
+        *self.nesting.of(rule) -= 1;
         parsed
     }
 
     fn expression(&mut self) -> Parsed {
-        self.nested(Rule::Expression, |parser| {
-            let start = parser.here().start;
-            let condition = parser.or()?;
-            if !parser.eat("?") {
-                return Ok(condition);
-            }
-            let if_true = parser.or()?;
-            parser.expect(":")?;
-            let if_false = parser.expression()?;
-            parser.node(
-                start,
-                Kind::Conditional(Box::new([condition, if_true, if_false])),
-            )
-        })
+        self.nested(Rule::Expression, Self::conditional)
+    }
+
+    fn conditional(&mut self) -> Parsed {
+        let start = self.here().start;
+        let condition = self.or()?;
+        if !self.eat("?") {
+            return Ok(condition);
+        }
+        let if_true = self.or()?;
+        self.expect(":")?;
+        let if_false = self.expression()?;
+        let parts = Conditional {
+            condition,
+            if_true,
+            if_false,
+        };
+        self.node(start, Kind::Conditional(Box::new(parts)))
     }
 
     fn or(&mut self) -> Parsed {
-        self.chain("||", Kind::Or, |parser| {
-            parser.chain("&&", Kind::And, Self::relation)
-        })
+        self.chain("||", Kind::Or, Self::and)
     }
 
+    fn and(&mut self) -> Parsed {
+        self.chain("&&", Kind::And, Self::relation)
+    }
+
+    /// One flat node, which adds no depth: the server balances a long chain.
     fn chain(
         &mut self,
         symbol: &str,
@@ -214,24 +231,29 @@ impl<'a> Parser<'a> {
             let right = self.nested(rule, operand)?;
             left = self.node(
                 start,
-                Call::kind(symbol, name_span, false, vec![left, right]),
+                Call::function(symbol, name_span, vec![left, right]).into(),
             )?;
         }
         Ok(left)
     }
 
+    /// The server drops each pair of `!` or `-`, so `!!1` is `1` and no type error.
     fn unary(&mut self) -> Parsed {
+        if self.sees_negative_number() {
+            return self.member();
+        }
         let first = self.here();
         let symbol = if self.sees("!") { "!" } else { "-" };
-        let mut count = 0;
-        while (count > 0 || !self.sees_negative_number()) && self.eat(symbol) {
-            count += 1;
+        let mut is_negated = false;
+        while self.eat(symbol) {
+            is_negated = !is_negated;
         }
         let operand = self.member()?;
-        if count % 2 == 0 {
+        if !is_negated {
             return Ok(operand);
         }
-        self.node(first.start, Call::kind(symbol, first, false, vec![operand]))
+        let start = first.start;
+        self.node(start, Call::function(symbol, first, vec![operand]).into())
     }
 
     fn sees_negative_number(&self) -> bool {
@@ -247,30 +269,70 @@ impl<'a> Parser<'a> {
         let mut operand = self.primary()?;
         loop {
             let kind = if self.eat(".") {
-                let lookup = self.lookup();
-                let (name, name_span) = self.word("a field name")?;
-                if lookup == Lookup::Required && self.eat("(") {
-                    let arguments = self.arguments()?;
-                    self.method(operand, name, name_span, arguments)?
-                } else {
-                    Kind::Select(Box::new(operand), name.to_owned(), lookup)
-                }
+                self.field_or_method(operand)?
             } else if self.eat("[") {
-                let lookup = self.lookup();
-                let index = self.expression()?;
-                self.expect("]")?;
-                Kind::Index(Box::new([operand, index]), lookup)
-            } else if self.sees("{") && operand.dotted_name().is_some() {
-                return Err(CompileError::new(
-                    operand.span,
-                    "a message cannot be constructed here",
-                )
-                .help("use a map"));
+                self.index(operand)?
             } else {
-                return Ok(operand);
+                break;
             };
             operand = self.node(start, kind)?;
         }
+        if self.sees("{") && operand.dotted_name().is_some() {
+            let message = "a message cannot be constructed here";
+            return Err(CompileError::new(operand.span, message).help("use a map"));
+        }
+        Ok(operand)
+    }
+
+    fn field_or_method(&mut self, operand: Expr) -> Parsed<Kind> {
+        let lookup = self.lookup();
+        let (name, span) = self.word("a field name")?;
+        if lookup == Lookup::Required && self.eat("(") {
+            return self.method(operand, name, span);
+        }
+        Ok(Kind::Select(Box::new(operand), name.to_owned(), lookup))
+    }
+
+    fn method(&mut self, receiver: Expr, name: &str, span: Range<usize>) -> Parsed<Kind> {
+        let mut arguments = self.arguments()?;
+        let Some(form) = macros::find(name, arguments.len()) else {
+            arguments.insert(0, receiver);
+            let call = Call::function(name, span, arguments);
+            return Ok(Kind::from(Call {
+                is_method: true,
+                ..call
+            }));
+        };
+        if form.since > self.kubernetes_minor {
+            let what = format!("this form of `{name}`");
+            return Err(CompileError::too_new(span, &what, form.since));
+        }
+        let variables = macros::variables(name, arguments.drain(..form.variable_count))?;
+        // `filter(x, test)` is `map(x, test, x)`.
+        if let ("filter", [only]) = (name, variables.as_slice()) {
+            arguments.push(self.node(span.start, Kind::Name(only.clone()))?);
+        }
+        let Some(body) = arguments.pop() else {
+            return Err(CompileError::new(span, format!("`{name}` needs a body")));
+        };
+        Ok(Kind::Loop(Box::new(Loop {
+            kind: form.kind,
+            range: receiver,
+            variables,
+            filter: arguments.pop(),
+            body,
+        })))
+    }
+
+    fn index(&mut self, operand: Expr) -> Parsed<Kind> {
+        let lookup = self.lookup();
+        let key = self.expression()?;
+        self.expect("]")?;
+        Ok(Kind::Index(Box::new(Index {
+            operand,
+            key,
+            lookup,
+        })))
     }
 
     fn lookup(&mut self) -> Lookup {
@@ -300,45 +362,50 @@ impl<'a> Parser<'a> {
             self.expect(")")?;
             return Ok(inner);
         } else if self.eat("[") {
-            Kind::List(self.separated("]", |parser| {
-                Ok(Item {
-                    optional: parser.eat("?"),
-                    value: parser.expression()?,
-                })
-            })?)
+            Kind::List(self.separated("]", Self::list_item)?)
         } else if self.eat("{") {
-            Kind::Map(self.separated("}", |parser| {
-                let (optional, key) = (parser.eat("?"), parser.expression()?);
-                parser.expect(":")?;
-                Ok((
-                    key,
-                    Item {
-                        optional,
-                        value: parser.expression()?,
-                    },
-                ))
-            })?)
+            Kind::Map(self.separated("}", Self::map_entry)?)
         } else {
             self.name_or_call()?
         };
         self.node(start, kind)
     }
 
+    fn list_item(&mut self) -> Parsed<Item> {
+        let optional = self.eat("?");
+        let value = self.expression()?;
+        Ok(Item { value, optional })
+    }
+
+    fn map_entry(&mut self) -> Parsed<(Expr, Item)> {
+        let optional = self.eat("?");
+        let key = self.expression()?;
+        self.expect(":")?;
+        let value = self.expression()?;
+        Ok((key, Item { value, optional }))
+    }
+
+    /// The sign belongs to the literal, since the least int has no positive twin.
     fn literal(&self, start: usize, negative: bool) -> Parsed<Option<Value<'static>>> {
-        Ok(Some(match self.peek() {
-            Token::Literal(Value::Double(value)) if negative => Value::Double(-value),
-            Token::Literal(value) => value.clone(),
-            Token::Integer(magnitude) => {
-                let value = i64::try_from(i128::from(*magnitude) * if negative { -1 } else { 1 });
-                Value::Int(value.map_err(|_| {
-                    CompileError::new(start..self.here().end, "invalid int literal")
-                })?)
+        let magnitude = match self.peek() {
+            Token::Literal(Value::Double(value)) if negative => {
+                return Ok(Some(Value::Double(-value)));
             }
+            Token::Literal(value) => return Ok(Some(value.clone())),
+            Token::Integer(magnitude) => i128::from(*magnitude),
             _ => return Ok(None),
-        }))
+        };
+        match i64::try_from(if negative { -magnitude } else { magnitude }) {
+            Ok(value) => Ok(Some(Value::Int(value))),
+            Err(_) => Err(CompileError::new(
+                start..self.here().end,
+                "invalid int literal",
+            )),
+        }
     }
 
     fn name_or_call(&mut self) -> Parsed<Kind> {
+        // A leading dot names the root scope, and there is no other.
         self.eat(".");
         let (name, span) = self.word("a value")?;
         if RESERVED.contains(&name) {
@@ -350,23 +417,27 @@ impl<'a> Parser<'a> {
         if !self.eat("(") {
             return Ok(Kind::Name(name.to_owned()));
         }
-        let arguments = self.arguments()?;
-        Self::function(name, span, arguments)
+        let mut arguments = self.arguments()?;
+        if name == "has" && arguments.len() == 1 {
+            return macros::has(arguments.remove(0));
+        }
+        Ok(Call::function(name, span, arguments).into())
     }
 
+    /// From after the `(`. Unlike a list, they may not end with a comma.
     fn arguments(&mut self) -> Parsed<Vec<Expr>> {
-        let mut arguments = Vec::new();
-        while if arguments.is_empty() {
-            !self.sees(")")
-        } else {
-            self.eat(",")
-        } {
+        if self.eat(")") {
+            return Ok(Vec::new());
+        }
+        let mut arguments = vec![self.expression()?];
+        while self.eat(",") {
             arguments.push(self.expression()?);
         }
-        self.expect(")").map(|()| arguments)
+        self.expect(")")?;
+        Ok(arguments)
     }
 
-    /// The entries of a list or map, which may end with a comma.
+    /// The entries of a list or map, which may end with a comma. The grammar allows `[,]` too.
     fn separated<T>(&mut self, close: &str, entry: fn(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         let mut entries = Vec::new();
         if !self.eat(",") {
@@ -377,29 +448,20 @@ impl<'a> Parser<'a> {
                 }
             }
         }
-        self.expect(close).map(|()| entries)
+        self.expect(close)?;
+        Ok(entries)
+    }
+}
+
+/// Whether the server counts this node against its limit on depth.
+fn adds_depth(kind: &Kind) -> bool {
+    match kind {
+        Kind::Select(..) | Kind::Index(_) | Kind::Conditional(_) | Kind::Loop(_) => true,
+        Kind::Call(call) => call.is_method || call.arguments.len() == 2 && is_operator(&call.name),
+        _ => false,
     }
 }
 
 fn is_operator(name: &str) -> bool {
     name == "in" || name.starts_with(|first: char| first.is_ascii_punctuation())
-}
-
-impl Call {
-    pub(super) fn kind(
-        name: &str,
-        name_span: Range<usize>,
-        is_method: bool,
-        arguments: Vec<Expr>,
-    ) -> Kind {
-        let name = name.to_owned();
-        Kind::Call(Box::new(Self {
-            name,
-            name_span,
-            is_method,
-            arguments,
-            candidates: Vec::new(),
-            is_resolved: false,
-        }))
-    }
 }

@@ -1,7 +1,8 @@
-//! What a release has built in: kinds, Go types, defaults and roles. A table is parsed when it is first needed, since
-//! most runs are short.
+//! What a release has built in: kinds, Go types, defaults and roles. A table is parsed when it is
+//! first needed, since most runs are short.
 //!
-//! The tables follow the server's discovery and OpenAPI documents; `tests/server/record_tables.py` records them.
+//! The tables follow the server's discovery and OpenAPI documents; `tests/server/record_tables.py`
+//! records them.
 
 use std::collections::BTreeMap;
 use std::fmt;

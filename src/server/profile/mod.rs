@@ -1,6 +1,8 @@
-//! All that depends on the Kubernetes version, as one value. A new release is one more entry in [`PROFILES`].
+//! All that depends on the Kubernetes version, as one value. A new release is one more entry in
+//! [`PROFILES`].
 //!
-//! Follows `k8s.io/apiserver/pkg/cel/environment/base.go`, and tables recorded from a real kube-apiserver.
+//! Follows `k8s.io/apiserver/pkg/cel/environment/base.go`, and tables recorded from a real
+//! kube-apiserver.
 
 mod built_in;
 mod version;

@@ -1,6 +1,7 @@
 //! Roles and bindings, and what each binding comes to once its role is looked up.
 //!
-//! Follows `k8s.io/kubernetes/pkg/registry/rbac/validation/rule.go` and `pkg/controller/clusterroleaggregation`.
+//! Follows `k8s.io/kubernetes/pkg/registry/rbac/validation/rule.go` and
+//! `pkg/controller/clusterroleaggregation`.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -33,7 +34,8 @@ struct Role {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Bindings {
     all: Vec<Bound>,
-    /// By namespace and by the name of a user or a group, where it is a member: a binding and a position in it.
+    /// By namespace and by the name of a user or a group, where it is a member: a binding and a
+    /// position in it.
     of_user: HashMap<Key, Vec<(usize, usize)>>,
     of_group: HashMap<Key, Vec<(usize, usize)>>,
 }

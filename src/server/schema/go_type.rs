@@ -1,6 +1,7 @@
 //! A built-in struct, from its rows in a profile's `fields.tsv` and `defaults.tsv`.
 //!
-//! Follows the types of `k8s.io/api`, and each group's `defaults.go` in `k8s.io/kubernetes/pkg/apis`.
+//! Follows the types of `k8s.io/api`, and each group's `defaults.go` in
+//! `k8s.io/kubernetes/pkg/apis`.
 
 use super::structural::{Schema, Type};
 use crate::document::{Json, JsonExt};
@@ -42,7 +43,8 @@ impl GoType {
     }
 }
 
-/// The columns are the name, the shape, whether a zero is kept, and the JSON that an absent field becomes.
+/// The columns are the name, the shape, whether a zero is kept, and the JSON that an absent field
+/// becomes.
 fn field(row: &'static str) -> Option<(String, Schema)> {
     let mut columns = row.split('\t');
     let (name, shape, zero) = (columns.next()?, columns.next()?, columns.next()?);

@@ -18,7 +18,8 @@ pub(in crate::server) enum Type {
     Array,
     /// With `properties`, or a map of `additional_properties`.
     Object,
-    /// A built-in struct, which the profile has under this name. Some hold themselves, so it cannot be written out.
+    /// A built-in struct, which the profile has under this name. Some hold themselves, so it cannot
+    /// be written out.
     Go(&'static str),
 }
 
@@ -89,7 +90,8 @@ impl Schema {
 #[derive(Debug)]
 pub(crate) struct Misfit {
     pub(crate) path: KeyPath,
-    /// An unknown field, which the server drops unless asked to be strict. Anything else it refuses.
+    /// An unknown field, which the server drops unless asked to be strict. Anything else it
+    /// refuses.
     pub(crate) is_unknown: bool,
     pub(crate) message: String,
     pub(crate) help: String,

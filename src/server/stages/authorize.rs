@@ -1,6 +1,7 @@
 //! The stage that asks RBAC whether the user may use the URL. It never sees the body.
 //!
-//! Follows `k8s.io/apiserver/pkg/endpoints/filters/authorization.go` and `handlers/responsewriters/errors.go`.
+//! Follows `k8s.io/apiserver/pkg/endpoints/filters/authorization.go` and
+//! `handlers/responsewriters/errors.go`.
 
 use super::write::{Passed, Write};
 use crate::cel::{Access, Authorizer, ResourceAccess};

@@ -1,4 +1,5 @@
-//! The stage that reads the stored object of an update or a delete. Here it is given, and not read from etcd.
+//! The stage that reads the stored object of an update or a delete. Here it is given, and not read
+//! from etcd.
 //!
 //! Follows `Update` and `Delete` in `k8s.io/apiserver/pkg/registry/generic/registry/store.go`.
 
@@ -29,7 +30,8 @@ pub(super) fn run(write: &mut Write<'_>) -> Passed {
     Ok(())
 }
 
-/// An object that exists. One with no `uid` was typed by hand, and gets what the server would have added.
+/// An object that exists. One with no `uid` was typed by hand, and gets what the server would have
+/// added.
 pub(in crate::server) fn stored(
     written: &Document,
     served: &Served,

@@ -66,7 +66,8 @@ pub(super) fn allocate(spec: &mut Json) {
     }
 }
 
-/// An update keeps what was allocated and is still needed. What its new type has no use for is dropped.
+/// An update keeps what was allocated and is still needed. What its new type has no use for is
+/// dropped.
 pub(super) fn reallocate(spec: &mut Json, stored: &Json) {
     let is_balancer = spec.text_at(&["type"]) == "LoadBalancer";
     let has_node_ports = is_balancer || needs_node_ports(spec);

@@ -1,4 +1,5 @@
-//! The last stage: the ValidatingAdmissionPolicy plugin, as a pure function from a request to an [`Outcome`].
+//! The last stage: the ValidatingAdmissionPolicy plugin, as a pure function from a request to an
+//! [`Outcome`].
 //!
 //! Follows `k8s.io/apiserver/pkg/admission/plugin/policy`.
 

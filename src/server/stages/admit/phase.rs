@@ -140,11 +140,12 @@ impl<'a, 'c, 'p: 'a> Phase<'a, 'c, 'p> {
                     .help("add your roles and bindings with `--state`"),
             );
         }
-        Check::start(
-            rbac,
-            request.user.subject(),
-            for_request_resource.then(|| request.access()),
-        )
+        let check = Check::new(rbac, request.user.subject());
+        if for_request_resource {
+            check.on_resource(request.access()).into()
+        } else {
+            check.into()
+        }
     }
 }
 

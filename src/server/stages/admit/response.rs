@@ -99,7 +99,8 @@ fn audit_record(failure: &Failure<'_>) -> String {
     })
 }
 
-/// The warnings that survive as HTTP headers: no duplicates, no control characters, and a bound on their length.
+/// The warnings that survive as HTTP headers: no duplicates, no control characters, and a bound on
+/// their length.
 fn as_headers(warnings: impl Iterator<Item = String>) -> Vec<String> {
     const TOTAL_CHARACTERS: usize = 4096;
     const CUT_CHARACTERS: usize = 256;

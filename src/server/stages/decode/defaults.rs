@@ -1,4 +1,5 @@
-//! The defaults of built-in types that must be worked out. Those that a table can say are in the profile.
+//! The defaults of built-in types that must be worked out. Those that a table can say are in the
+//! profile.
 //!
 //! Follows each group's `defaults.go` in `k8s.io/kubernetes/pkg/apis`.
 

@@ -1,4 +1,5 @@
-//! The stage that decodes the body: it prunes and defaults it by its schema, and places it in its namespace.
+//! The stage that decodes the body: it prunes and defaults it by its schema, and places it in its
+//! namespace.
 //!
 //! Follows `k8s.io/apiserver/pkg/endpoints/handlers/create.go`, up to the first call of admission.
 
@@ -99,7 +100,8 @@ impl Body<'_> {
 }
 
 impl Kinds {
-    /// Prunes and defaults `object` by the schema of `served`. With no schema, only the metadata is touched.
+    /// Prunes and defaults `object` by the schema of `served`. With no schema, only the metadata is
+    /// touched.
     pub(crate) fn decode(&self, served: &Served, object: &mut Json) -> Vec<Misfit> {
         let built_in = self.profile.built_in;
         let schema = match &served.definition {

@@ -1,6 +1,8 @@
-//! What decoding into a Go struct does to a built-in object: unknown and empty fields go, and defaults come.
+//! What decoding into a Go struct does to a built-in object: unknown and empty fields go, and
+//! defaults come.
 //!
-//! Follows `k8s.io/apimachinery/pkg/runtime/serializer/json/json.go` and `serializer/versioning/versioning.go`.
+//! Follows `k8s.io/apimachinery/pkg/runtime/serializer/json/json.go` and
+//! `serializer/versioning/versioning.go`.
 
 use super::defaults;
 use crate::document::{Json, JsonExt, JsonMap, KeyPath};

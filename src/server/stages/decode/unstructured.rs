@@ -30,7 +30,8 @@ pub(super) fn decode(object: &mut Json, schema: &Schema, built_in: &BuiltIn) -> 
 struct Position {
     /// It has `apiVersion`, `kind` and `metadata` of its own.
     is_resource: bool,
-    /// Its unknown fields stay. A list hands this on to its items, and a map does not to its fields.
+    /// Its unknown fields stay. A list hands this on to its items, and a map does not to its
+    /// fields.
     preserves: bool,
 }
 

@@ -1,6 +1,8 @@
-//! The mutating admission plugins that a server runs by default, as far as they change what a policy sees.
+//! The mutating admission plugins that a server runs by default, as far as they change what a
+//! policy sees.
 //!
-//! Follows `k8s.io/kubernetes/plugin/pkg/admission`, in the order of `pkg/kubeapiserver/options/plugins.go`.
+//! Follows `k8s.io/kubernetes/plugin/pkg/admission`, in the order of
+//! `pkg/kubeapiserver/options/plugins.go`.
 
 use serde_json::json;
 

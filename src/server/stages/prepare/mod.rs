@@ -1,4 +1,5 @@
-//! The stage in which the storage layer prepares an object: its status, its generation and the server's own metadata.
+//! The stage in which the storage layer prepares an object: its status, its generation and the
+//! server's own metadata.
 //!
 //! Follows `BeforeCreate` and `BeforeUpdate` in `k8s.io/apiserver/pkg/registry/rest`.
 
@@ -86,7 +87,8 @@ impl<'s> Storage<'s> {
         generate_name(object);
         self.reset_status(object);
         self.complete(object);
-        // A Job that takes its labels from its template shares the very map, and so gets the generated ones too.
+        // A Job that takes its labels from its template shares the very map, and so gets the
+        // generated ones too.
         if self.served.built_in_kind() == Some("Job") && !has_labels(written) && has_labels(object)
         {
             object["metadata"]["labels"] = object
@@ -95,7 +97,8 @@ impl<'s> Storage<'s> {
         }
     }
 
-    /// Adds to an object that was typed by hand what it would have got when it was created. A status that it has stays.
+    /// Adds to an object that was typed by hand what it would have got when it was created. A
+    /// status that it has stays.
     pub(super) fn as_created(&self, object: &mut Json, has_status: bool) {
         match self.served.built_in_kind().filter(|_| !has_status) {
             Some("CustomResourceDefinition") => {

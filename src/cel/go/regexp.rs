@@ -1,26 +1,28 @@
 //! Go's regular expressions, rewritten for the `regex` crate.
 //!
-//! They differ in small ways: in Go `\d`, `\w`, `\s` and `\b` are ASCII, `[` and `&&` are plain inside a class,
-//! a `{` that starts no count is plain, `\Q..\E` exists, and a count stops at 1000.
+//! They differ in small ways: in Go `\d`, `\w`, `\s` and `\b` are ASCII, `[` and `&&` are plain
+//! inside a class, a `{` that starts no count is plain, `\Q..\E` exists, and a count stops at 1000.
+//!
+//! Follows `regexp/syntax/parse.go` of Go.
 
-use std::fmt::Write;
-
+use super::fmt::control_character;
+use super::strconv::{is_plain_number, parse_uint};
 use crate::cel::error::Error;
 
-pub(super) const MAX_NESTING: u32 = 1000;
+pub(in crate::cel) const MAX_NESTING: u32 = 1000;
 const MAX_COUNT: u64 = 1000;
 const POSIX_CLASSES: &[&str] = &[
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct",
     "space", "upper", "word", "xdigit",
 ];
 
-pub(super) struct Translated {
-    pub(super) pattern: String,
+pub(in crate::cel) struct Translated {
+    pub(in crate::cel) pattern: String,
     /// Roughly how many states it has once its counts are unrolled.
-    pub(super) states: u64,
+    pub(in crate::cel) states: u64,
 }
 
-pub(super) fn translate(pattern: &str) -> Result<Translated, Error> {
+pub(in crate::cel) fn translate(pattern: &str) -> Result<Translated, Error> {
     let mut translator = Translator {
         rest: pattern,
         out: String::new(),
@@ -52,18 +54,69 @@ const ATOM: Size = Size {
     repeats: 1,
 };
 
+/// A repetition operator, such as `*` or `{2,5}`.
+struct Count {
+    /// In bytes of the pattern.
+    length: usize,
+    least: u64,
+    most: Option<u64>,
+}
+
+impl Count {
+    /// The one that `text` starts with.
+    fn read(text: &str) -> Option<Self> {
+        let (least, most) = match text.chars().next()? {
+            '*' => (0, None),
+            '+' => (1, None),
+            '?' => (0, Some(1)),
+            '{' => return Self::read_braced(&text[1..]),
+            _ => return None,
+        };
+        Some(Self {
+            length: 1,
+            least,
+            most,
+        })
+    }
+
+    fn read_braced(after_brace: &str) -> Option<Self> {
+        let end = after_brace.find(|next: char| !next.is_ascii_digit() && next != ',')?;
+        let (inside, after) = after_brace.split_at(end);
+        if !after.starts_with('}') {
+            return None;
+        }
+        let (least, most) = inside.split_once(',').unwrap_or((inside, inside));
+        let most = match most {
+            "" => None,
+            digits => Some(Self::bound(digits)?),
+        };
+        Some(Self {
+            length: inside.len() + "{}".len(),
+            least: Self::bound(least)?,
+            most,
+        })
+    }
+
+    /// A number too large to hold is still a count, to be refused as one.
+    fn bound(digits: &str) -> Option<u64> {
+        is_plain_number(digits).then(|| digits.parse().unwrap_or(u64::MAX))
+    }
+}
+
 struct Translator<'a> {
     rest: &'a str,
     out: String,
+    /// Between `\Q` and `\E`, where every character is plain.
     in_quote: bool,
 }
 
 impl Translator<'_> {
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest
-            .strip_prefix(prefix)
-            .map(|rest| self.rest = rest)
-            .is_some()
+        let Some(rest) = self.rest.strip_prefix(prefix) else {
+            return false;
+        };
+        self.rest = rest;
+        true
     }
 
     fn next(&mut self) -> Option<char> {
@@ -72,8 +125,11 @@ impl Translator<'_> {
         Some(character)
     }
 
+    /// By its code, which means the same in every position.
     fn literal(&mut self, character: char) {
-        let _ = write!(self.out, "\\x{{{:x}}}", u32::from(character));
+        self.out.push_str("\\x");
+        // `escape_unicode` gives `\u{61}`.
+        self.out.extend(character.escape_unicode().skip(2));
     }
 
     fn alternatives(&mut self, depth: u32) -> Result<Size, Error> {
@@ -120,20 +176,21 @@ impl Translator<'_> {
     /// Takes `(?i)` and its like, if that stands next.
     fn bare_flags(&mut self) -> Option<String> {
         let before = self.rest;
-        let flags = (!self.in_quote && self.eat("(?"))
-            .then(|| self.flags().ok())
-            .flatten()
-            .filter(|_| self.eat(")"));
-        if flags.is_none() {
-            self.rest = before;
-        }
-        flags.map(|flags| {
-            if flags.is_empty() {
+        if !self.in_quote
+            && self.eat("(?")
+            && let Ok(flags) = self.flags()
+            && self.eat(")")
+        {
+            // Go allows `(?)`, and the crate does not.
+            return Some(if flags.is_empty() {
                 flags
             } else {
                 format!("(?{flags})")
-            }
-        })
+            });
+        }
+        // Anything else is a group, which reports its own faults.
+        self.rest = before;
+        None
     }
 
     fn quote_marks(&mut self) {
@@ -143,7 +200,7 @@ impl Translator<'_> {
     }
 
     fn atom(&mut self, depth: u32) -> Result<Size, Error> {
-        if !self.in_quote && self.count().is_some() {
+        if !self.in_quote && Count::read(self.rest).is_some() {
             return Err(invalid("missing argument to repetition operator"));
         }
         match self.next().unwrap_or_default() {
@@ -157,41 +214,13 @@ impl Translator<'_> {
         Ok(ATOM)
     }
 
-    /// The repetition that stands next: its length, least count and greatest count.
-    fn count(&self) -> Option<(usize, u64, Option<u64>)> {
-        let number = |text: &str| {
-            let plain = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-            (plain && (text == "0" || !text.starts_with('0')))
-                .then(|| text.parse().unwrap_or(u64::MAX))
-        };
-        match self.rest.chars().next()? {
-            '*' => Some((1, 0, None)),
-            '+' => Some((1, 1, None)),
-            '?' => Some((1, 0, Some(1))),
-            '{' => {
-                let end = self.rest[1..]
-                    .find(|character: char| !character.is_ascii_digit() && character != ',')?
-                    + 1;
-                let inside = self.rest[end..]
-                    .starts_with('}')
-                    .then(|| &self.rest[1..end])?;
-                let (least, most) = inside.split_once(',').unwrap_or((inside, inside));
-                Some((
-                    end + 1,
-                    number(least)?,
-                    if most.is_empty() {
-                        None
-                    } else {
-                        Some(number(most)?)
-                    },
-                ))
-            }
-            _ => None,
-        }
-    }
-
     fn repetition(&mut self, atom: Size) -> Result<Size, Error> {
-        let Some((length, least, most)) = self.count() else {
+        let Some(Count {
+            length,
+            least,
+            most,
+        }) = Count::read(self.rest)
+        else {
             return Ok(atom);
         };
         let times = most.unwrap_or(least).max(1);
@@ -201,10 +230,11 @@ impl Translator<'_> {
                 &self.rest[..length]
             )));
         }
-        let length = length + usize::from(self.rest[length..].starts_with('?'));
+        let is_lazy = self.rest[length..].starts_with('?');
+        let length = length + usize::from(is_lazy);
         self.out.push_str(&self.rest[..length]);
         self.rest = &self.rest[length..];
-        if self.count().is_some() {
+        if Count::read(self.rest).is_some() {
             return Err(invalid("invalid nested repetition operator"));
         }
         Ok(Size {
@@ -222,14 +252,9 @@ impl Translator<'_> {
             return Err(invalid("expression nests too deeply"));
         }
         let mut flags = String::new();
-        if self.eat("?P<")
-            || !self.rest.starts_with("?<=") && !self.rest.starts_with("?<!") && self.eat("?<")
-        {
-            let is_word = |name: &str| {
-                !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
-            };
-            let named = self.rest.split_once('>').filter(|(name, _)| is_word(name));
-            self.rest = named.ok_or_else(|| invalid("invalid named capture"))?.1;
+        let is_lookbehind = self.rest.starts_with("?<=") || self.rest.starts_with("?<!");
+        if self.eat("?P<") || !is_lookbehind && self.eat("?<") {
+            self.skip_group_name()?;
         } else if self.eat("?") {
             flags = self.flags()?;
             self.eat(":");
@@ -244,13 +269,19 @@ impl Translator<'_> {
         }
     }
 
+    /// No function of CEL reads a capture, so its name is only checked.
+    fn skip_group_name(&mut self) -> Result<(), Error> {
+        match self.rest.split_once('>') {
+            Some((name, rest)) if is_word(name) => self.rest = rest,
+            _ => return Err(invalid("invalid named capture")),
+        }
+        Ok(())
+    }
+
     /// Each flag once, since Go allows `(?ii)` and `(?i-i)`.
     fn flags(&mut self) -> Result<String, Error> {
-        let (written, rest) = self.rest.split_at(
-            self.rest
-                .find(|c| !"imsU-".contains(c))
-                .unwrap_or(self.rest.len()),
-        );
+        let end = self.rest.find(|next| !"imsU-".contains(next));
+        let (written, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
         let (on, off) = written.split_once('-').unwrap_or((written, ""));
         if !rest.starts_with([':', ')']) || written.ends_with('-') || off.contains('-') {
             return Err(invalid("invalid or unsupported Perl syntax"));
@@ -286,11 +317,8 @@ impl Translator<'_> {
 
     /// After a backslash: `\d`, `\pL` and their like.
     fn named_class(&mut self) -> Result<bool, Error> {
-        let Some(letter) = self
-            .rest
-            .chars()
-            .next()
-            .filter(|letter| "dDsSwWpP".contains(*letter))
+        let Some(letter @ ('d' | 'D' | 's' | 'S' | 'w' | 'W' | 'p' | 'P')) =
+            self.rest.chars().next()
         else {
             return Ok(false);
         };
@@ -301,12 +329,8 @@ impl Translator<'_> {
             's' => r"\t\n\f\r ".to_owned(),
             'w' => "0-9A-Za-z_".to_owned(),
             _ => {
-                let braced = self
-                    .rest
-                    .strip_prefix('{')
-                    .and_then(|rest| rest.split_once('}'));
-                let (name, rest) =
-                    braced.unwrap_or(self.rest.split_at(self.rest.ceil_char_boundary(1)));
+                let one_letter = self.rest.split_at(self.rest.ceil_char_boundary(1));
+                let (name, rest) = split_braced(self.rest).unwrap_or(one_letter);
                 self.rest = rest;
                 negated ^= name.starts_with('^');
                 unicode_class(name.strip_prefix('^').unwrap_or(name))?
@@ -317,44 +341,32 @@ impl Translator<'_> {
         Ok(true)
     }
 
+    /// After a backslash.
     fn escaped_character(&mut self) -> Result<char, Error> {
-        let rest = self.rest;
-        let first = self
-            .next()
-            .ok_or_else(|| invalid("trailing backslash at end of expression"))?;
-        let octal_digits = rest
-            .bytes()
-            .take(3)
-            .take_while(|byte| (b'0'..=b'7').contains(byte))
-            .count();
-        let (digits, radix, after) = match first {
-            _ if first == '0' || octal_digits > 1 => {
-                (&rest[..octal_digits], 8, &rest[octal_digits..])
-            }
-            'x' => {
-                let braced = self
-                    .rest
-                    .strip_prefix('{')
-                    .and_then(|rest| rest.split_once('}'));
-                let (digits, after) = braced.or(self.rest.split_at_checked(2)).unwrap_or_default();
-                (digits, 16, after)
-            }
-            _ if first.is_ascii() && !first.is_ascii_alphanumeric() => return Ok(first),
-            _ => {
-                let control = "atnvfr"
-                    .find(first)
-                    .map(|at| char::from(b"\x07\t\n\x0b\x0c\r"[at]));
-                return control
-                    .ok_or_else(|| invalid(&format!("invalid escape sequence: `\\{first}`")));
-            }
+        // One digit alone, but for 0, would be a back reference, which Go does not have.
+        let octal_digits = self.rest.bytes().take(3).take_while(is_octal).count();
+        if self.rest.starts_with('0') || octal_digits > 1 {
+            let (digits, rest) = self.rest.split_at(octal_digits);
+            self.rest = rest;
+            return coded_character(digits, 8);
+        }
+        match self.next() {
+            None => Err(invalid("trailing backslash at end of expression")),
+            Some('x') => self.hexadecimal_character(),
+            Some(mark) if mark.is_ascii() && !mark.is_ascii_alphanumeric() => Ok(mark),
+            // `\b` is never a backspace here, not even inside a class.
+            Some(letter) => control_character(letter)
+                .filter(|_| letter != 'b')
+                .ok_or_else(|| invalid(&format!("invalid escape sequence: `\\{letter}`"))),
+        }
+    }
+
+    fn hexadecimal_character(&mut self) -> Result<char, Error> {
+        let Some((digits, rest)) = split_braced(self.rest).or(self.rest.split_at_checked(2)) else {
+            return Err(invalid("invalid escape sequence"));
         };
-        self.rest = after;
-        let code = u32::from_str_radix(digits, radix)
-            .ok()
-            .filter(|code| *code <= 0x10ffff && !digits.starts_with('+'));
-        // No string holds a surrogate; a noncharacter stands in for it.
-        code.map(|code| char::from_u32(code).unwrap_or('\u{10ffff}'))
-            .ok_or_else(|| invalid("invalid escape sequence"))
+        self.rest = rest;
+        coded_character(digits, 16)
     }
 
     fn class(&mut self) -> Result<(), Error> {
@@ -372,10 +384,8 @@ impl Translator<'_> {
     }
 
     fn class_member(&mut self) -> Result<(), Error> {
-        if let Some((name, rest)) = self
-            .rest
-            .strip_prefix("[:")
-            .and_then(|rest| rest.split_once(":]"))
+        if let Some(inside) = self.rest.strip_prefix("[:")
+            && let Some((name, rest)) = inside.split_once(":]")
         {
             if !POSIX_CLASSES.contains(&name.strip_prefix('^').unwrap_or(name)) {
                 return Err(invalid("invalid character class range"));
@@ -392,9 +402,12 @@ impl Translator<'_> {
         let low = self.class_character()?;
         self.literal(low);
         if self.rest.len() > 1 && !self.rest.starts_with("-]") && self.eat("-") {
-            let high = Some(self.class_character()?).filter(|high| *high >= low);
+            let high = self.class_character()?;
+            if high < low {
+                return Err(invalid("invalid character class range"));
+            }
             self.out.push('-');
-            self.literal(high.ok_or_else(|| invalid("invalid character class range"))?);
+            self.literal(high);
         }
         Ok(())
     }
@@ -407,6 +420,30 @@ impl Translator<'_> {
     }
 }
 
+fn is_word(name: &str) -> bool {
+    !name.is_empty()
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+fn is_octal(byte: &u8) -> bool {
+    (b'0'..=b'7').contains(byte)
+}
+
+/// What is inside the braces that `text` starts with, and what follows them.
+fn split_braced(text: &str) -> Option<(&str, &str)> {
+    text.strip_prefix('{')?.split_once('}')
+}
+
+fn coded_character(digits: &str, radix: u32) -> Result<char, Error> {
+    match parse_uint(digits, radix) {
+        // No string holds a surrogate; a noncharacter stands in for it.
+        Some(code @ ..=0x10ffff) => Ok(char::from_u32(code as u32).unwrap_or('\u{10ffff}')),
+        _ => Err(invalid("invalid escape sequence")),
+    }
+}
+
 /// A general category or a script. Since Go 1.25, their case does not matter.
 fn unicode_class(name: &str) -> Result<String, Error> {
     let properties: &[&str] = match name.to_ascii_lowercase().as_str() {
@@ -414,13 +451,13 @@ fn unicode_class(name: &str) -> Result<String, Error> {
         "any" | "ascii" | "assigned" => &[""],
         _ => &["gc=", "sc="],
     };
-    let is_word = name
+    let is_name = name
         .bytes()
         .all(|byte| byte.is_ascii_alphabetic() || b"_- ".contains(&byte));
     let mut classes = properties
         .iter()
         .map(|property| format!(r"\p{{{property}{name}}}"));
     classes
-        .find(|class| is_word && regex_syntax::parse(class).is_ok())
+        .find(|class| is_name && regex_syntax::parse(class).is_ok())
         .ok_or_else(|| invalid("invalid character class range"))
 }

@@ -1,0 +1,70 @@
+//! The string formats of OpenAPI, as loosely as the server checks them.
+//!
+//! Follows `k8s.io/kube-openapi/pkg/validation/strfmt`.
+
+use super::strconv::is_digits;
+use super::time::{numbers, parse_date};
+
+/// Each dash is optional.
+pub(in crate::cel) fn is_uuid(text: &str) -> bool {
+    let Some(mut rest) = after_hex(text, 8) else {
+        return false;
+    };
+    for width in [4, 4, 4, 12] {
+        match after_hex(rest.strip_prefix('-').unwrap_or(rest), width) {
+            Some(after) => rest = after,
+            None => return false,
+        }
+    }
+    rest.is_empty()
+}
+
+/// What follows the `width` hexadecimal digits that `text` starts with.
+fn after_hex(text: &str, width: usize) -> Option<&str> {
+    let (digits, rest) = text.split_at_checked(width)?;
+    digits
+        .bytes()
+        .all(|byte| byte.is_ascii_hexdigit())
+        .then_some(rest)
+}
+
+pub(in crate::cel) fn is_base64(text: &str) -> bool {
+    let unpadded = text.strip_suffix("==").or(text.strip_suffix('='));
+    let mut digits = unpadded.unwrap_or(text).bytes();
+    !text.is_empty()
+        && text.len().is_multiple_of(4)
+        && digits.all(|byte| byte.is_ascii_alphanumeric() || b"+/".contains(&byte))
+}
+
+pub(in crate::cel) fn is_date(text: &str) -> bool {
+    parse_date(text).is_some()
+}
+
+/// Looser than RFC 3339: the server splits at each `t`, and ignores what follows a second one.
+pub(in crate::cel) fn is_date_time(text: &str) -> bool {
+    let text = text.to_lowercase();
+    let mut parts = text.split('t');
+    parts.next().is_some_and(is_date) && parts.next().is_some_and(is_time)
+}
+
+fn is_time(text: &str) -> bool {
+    let Some((clock, rest)) = text.split_at_checked(8) else {
+        return false;
+    };
+    matches!(numbers(clock, ':', [2, 2, 2]), Some([..=23, ..=59, ..=59]))
+        && before_zone(rest).is_some_and(is_fraction)
+}
+
+fn before_zone(text: &str) -> Option<&str> {
+    if let Some(before) = text.strip_suffix('z') {
+        return Some(before);
+    }
+    let (before, offset) = text.split_at_checked(text.len().checked_sub("+00:00".len())?)?;
+    numbers(offset.strip_prefix(['+', '-'])?, ':', [2, 2])?;
+    Some(before)
+}
+
+/// The server's pattern does not escape its dot, so any character may start the fraction.
+fn is_fraction(text: &str) -> bool {
+    text.is_empty() || is_digits(&text[text.ceil_char_boundary(1)..])
+}

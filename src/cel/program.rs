@@ -1,0 +1,42 @@
+//! An expression that has been parsed and checked. `check` makes one, and `eval` runs it.
+//!
+//! Follows `cel/program.go` of cel-go.
+
+use super::syntax::{Expr, Kind};
+use super::types::Type;
+use super::value::Value;
+
+#[derive(Debug)]
+pub(crate) struct Program {
+    pub(super) source: String,
+    pub(super) root: Expr,
+    /// Every node's id is below it.
+    pub(super) node_count: usize,
+    pub(super) result_type: Type,
+    pub(super) charges_libraries: bool,
+}
+
+impl Program {
+    pub(crate) fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub(crate) fn result_type(&self) -> &Type {
+        &self.result_type
+    }
+
+    /// Whether it selects a field of this name anywhere, as `a.name`, `a.?name` or `a['name']`.
+    pub(crate) fn selects(&self, name: &str) -> bool {
+        self.root
+            .nodes()
+            .any(|expr| selected_field(expr) == Some(name))
+    }
+}
+
+fn selected_field(expr: &Expr) -> Option<&str> {
+    match &expr.kind {
+        Kind::Select(_, field, _) => Some(field),
+        Kind::Index(index) => index.key.constant().and_then(Value::as_str),
+        _ => None,
+    }
+}
