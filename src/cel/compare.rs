@@ -121,3 +121,28 @@ impl Map<'_> {
                 .all(|(key, own)| other.get(&key).is_some_and(|found| own.may_equal(&found)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn numbers_compare_across_their_types() {
+        assert_answers(&[
+            ("dyn(1) == 1.0 && dyn(1u) == 1 && -1 < 1u", "true"),
+            ("{2: 'a'}[dyn(2u)]", "'a'"),
+            ("0.0 / 0.0 == 0.0 / 0.0", "false"),
+            ("0.0 / 0.0 < 1.0", "error: NaN values cannot be ordered"),
+        ]);
+    }
+
+    #[test]
+    fn a_library_type_beside_another_type_fails_only_at_the_top() {
+        assert_answers(&[
+            ("dyn(quantity('1')) == 1", "error: no such overload"),
+            ("dyn(quantity('1')) != 1", "true"),
+            ("[dyn(quantity('1'))] == [1]", "true"),
+            ("object.name == 1", "false"),
+        ]);
+    }
+}

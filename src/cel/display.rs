@@ -128,3 +128,23 @@ impl Write for Clipped {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cel::testing::answer;
+
+    #[test]
+    fn quoted_text_reads_back_as_itself() {
+        assert_eq!(quote("it's"), "\"it's\"");
+        let quoted = quote("'\"\\\n\u{1b}\u{202e}é");
+        assert_eq!(quoted, r#"'\'"\\\n\x1b\u202eé'"#);
+        assert_eq!(answer(&quoted), quoted);
+    }
+
+    #[test]
+    fn a_long_value_is_cut_between_characters() {
+        let brief = Value::from("é".repeat(100)).brief();
+        assert_eq!(brief, format!("'{}…", "é".repeat(59)));
+    }
+}

@@ -95,3 +95,45 @@ pub(super) fn item_count(value: &Value<'_>) -> u64 {
         0
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Unknown;
+    use crate::cel::testing::{answer, assert_answers};
+
+    #[test]
+    fn a_nested_unknown_is_reported_as_itself_and_not_as_too_much_data() {
+        assert_answers(&[
+            ("[unseen] == [object]", "unknown: no body"),
+            ("{'a': [unseen]} != {'a': [object]}", "unknown: no body"),
+            (
+                "optional.of(unseen) == optional.of(object)",
+                "unknown: no body",
+            ),
+            ("object in [unseen]", "unknown: no body"),
+            ("sets.contains([unseen], [object])", "unknown: no body"),
+            ("[[unseen]].indexOf([object])", "unknown: no body"),
+            ("[unseen, unseen].distinct()", "unknown: no body"),
+            ("'%s'.format([[unseen]])", "unknown: no body"),
+        ]);
+    }
+
+    #[test]
+    fn a_nested_unknown_that_is_not_read_does_no_harm() {
+        assert_answers(&[
+            ("size([unseen])", "1"),
+            ("[unseen] == []", "false"),
+            ("[unseen][0].metadata.name", "'pump'"),
+        ]);
+    }
+
+    #[test]
+    fn work_that_the_server_does_not_charge_for_is_stopped_before_it_starts() {
+        let wanted = format!("unknown: {}", Unknown::TooMuchData);
+        assert_eq!(answer("lists.range(1000000000)"), wanted);
+        assert_eq!(
+            answer("object.long.replace('', object.long + object.long + object.long)"),
+            wanted
+        );
+    }
+}

@@ -122,3 +122,38 @@ fn variable_name(expr: &Expr) -> Option<String> {
     };
     matches!(operand.kind, Kind::Global("variables")).then(|| field.clone())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::traced;
+
+    fn decisive(source: &str) -> (&str, Vec<String>) {
+        let (program, trace) = traced(source);
+        let found = trace.decisive(&program);
+        (&source[found.span], found.operands)
+    }
+
+    #[test]
+    fn the_decisive_part_is_the_operand_that_settled_it() {
+        let (part, operands) = decisive("object.name != '' && !(object.size > 2)");
+        assert_eq!(part, "object.size > 2");
+        assert_eq!(operands, ["object.size = 3"]);
+        let (part, _) = decisive("true && object.absent.a == 1");
+        assert_eq!(part, "object.absent");
+    }
+
+    #[test]
+    fn a_loop_names_the_step_that_settled_it_once() {
+        let (part, operands) = decisive("object.flows.all(x, x > 0)");
+        assert_eq!(part, "x > 0");
+        assert_eq!(operands, ["x = 0"]);
+    }
+
+    #[test]
+    fn a_branch_remembers_every_step() {
+        let (program, trace) = traced("object.flows.all(x, x > 0 || true || false)");
+        let branches = trace.branches(&program, false).into_iter();
+        let seen: Vec<_> = branches.map(|one| (one.was_true, one.was_false)).collect();
+        assert_eq!(seen, [(true, true), (true, false), (false, false)]);
+    }
+}

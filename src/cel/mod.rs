@@ -39,6 +39,9 @@ mod check;
 mod eval;
 mod explain;
 
+#[cfg(test)]
+mod testing;
+
 pub(crate) use authorizer::{Access, Authorizer, Check, Decision, ResourceAccess, Subject};
 pub(crate) use compile_error::CompileError;
 pub(crate) use dialect::Dialect;

@@ -40,3 +40,23 @@ fn selected_field(expr: &Expr) -> Option<&str> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::compile;
+
+    #[test]
+    fn a_field_is_selected_by_the_tree_and_not_by_the_text() {
+        for source in [
+            "object.a.owner",
+            "object.?owner",
+            "has(object.owner)",
+            "object['owner']",
+        ] {
+            assert!(compile(source).unwrap().selects("owner"), "{source}");
+        }
+        for source in ["object.name == 'owner'", "object.owners // owner"] {
+            assert!(!compile(source).unwrap().selects("owner"), "{source}");
+        }
+    }
+}

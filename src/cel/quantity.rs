@@ -304,3 +304,31 @@ fn write_binary(f: &mut fmt::Formatter<'_>, whole: &BigInt) -> fmt::Result {
     let steps = (twos / 10).min(BINARY_SUFFIXES.len() - 1);
     write!(f, "{}{}", whole >> (10 * steps), BINARY_SUFFIXES[steps])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quantity_is_stored_in_its_canonical_form() {
+        for (written, stored) in [
+            ("1000m", "1"),
+            ("0.5", "500m"),
+            ("1.5Gi", "1536Mi"),
+            ("0.5Ki", "512"),
+            ("2048Mi", "2Gi"),
+            ("12e2", "1200"),
+            ("-0.0000000001", "-1n"),
+            ("+1", "+1"),
+            ("16Ei", "9223372036854775807"),
+        ] {
+            assert_eq!(Quantity::parse(written).unwrap().to_string(), stored);
+        }
+    }
+
+    #[test]
+    fn a_resource_is_rounded_up_to_a_thousandth() {
+        let rounded = Quantity::parse("1001u").unwrap().rounded_up_to_milli();
+        assert_eq!(rounded.to_string(), "2m");
+    }
+}

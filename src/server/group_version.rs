@@ -99,13 +99,11 @@ impl From<&str> for GroupResource {
 
 impl fmt::Display for GroupResource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}{}",
-            self.resource,
-            if self.group.is_empty() { "" } else { "." },
-            self.group
-        )
+        f.write_str(&self.resource)?;
+        if !self.group.is_empty() {
+            write!(f, ".{}", self.group)?;
+        }
+        Ok(())
     }
 }
 

@@ -1,4 +1,6 @@
 //! A request as admission sees it.
+//!
+//! Follows `k8s.io/apiserver/pkg/admission/attributes.go`.
 
 use std::fmt;
 
@@ -9,7 +11,7 @@ use super::group_version::{GroupVersionKind, GroupVersionResource};
 use super::namespace::NAME_LABEL;
 use super::user::User;
 use crate::cel::{ResourceAccess, Unseen, Value};
-use crate::document::{Json, JsonExt};
+use crate::document::Json;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "UPPERCASE")]
@@ -65,10 +67,10 @@ pub(crate) struct Body {
 
 impl Body {
     pub(crate) fn value(&self) -> Value<'_> {
-        self.unseen.as_ref().map_or_else(
-            || (&self.json).into(),
-            |unseen| Value::Unseen(&self.json, unseen),
-        )
+        match &self.unseen {
+            Some(unseen) => Value::Unseen(&self.json, unseen),
+            None => Value::from(&self.json),
+        }
     }
 
     /// A namespace of which only the name is known.
@@ -133,25 +135,8 @@ impl Request {
     /// Gives the operation's objects with only their identity known. An update is taken to change
     /// something.
     pub(crate) fn with_unseen_objects(self, cause: &str) -> Self {
-        let mut json = json!({"apiVersion": self.kind.api_version(), "metadata": {}});
-        for (keys, key, text) in [
-            (&[][..], "kind", self.kind.kind.as_str()),
-            (&["metadata"], "name", &self.name),
-            (
-                &["metadata"],
-                "namespace",
-                if self.is_namespaced() {
-                    &self.namespace
-                } else {
-                    ""
-                },
-            ),
-        ] {
-            json.map_at(keys)
-                .extend((!text.is_empty()).then(|| (key.to_owned(), text.into())));
-        }
         let body = Body {
-            json,
+            json: self.identity(),
             unseen: Some(Unseen {
                 cause: cause.into(),
                 differs: true,
@@ -167,6 +152,21 @@ impl Request {
             old_object,
             ..self
         }
+    }
+
+    /// As much of its object as the URL gives away.
+    fn identity(&self) -> Json {
+        let mut json = json!({"apiVersion": self.kind.api_version(), "metadata": {}});
+        if !self.kind.kind.is_empty() {
+            json["kind"] = self.kind.kind.as_str().into();
+        }
+        if !self.name.is_empty() {
+            json["metadata"]["name"] = self.name.as_str().into();
+        }
+        if self.is_namespaced() {
+            json["metadata"]["namespace"] = self.namespace.as_str().into();
+        }
+        json
     }
 
     pub(crate) fn access(&self) -> ResourceAccess {

@@ -1,5 +1,7 @@
 //! Reads the request of an AdmissionReview, which is taken as the server would send it: nothing is
 //! prepared.
+//!
+//! Follows `AdmissionRequest` in `k8s.io/api/admission/v1/types.go`.
 
 use serde::Deserialize;
 use serde_json::json;
@@ -8,7 +10,7 @@ use super::group_version::{GroupVersionKind, GroupVersionResource};
 use super::request::{Operation, Request};
 use super::served::{Definition, Served};
 use super::user::User;
-use crate::document::{Code, Document, Json, JsonExt, Origin, Problem};
+use crate::document::{Code, Document, Json, JsonExt, KeyPath, Origin, Problem};
 
 #[derive(Deserialize)]
 pub(crate) struct Review {
@@ -45,27 +47,14 @@ impl Review {
 
     pub(crate) fn read(document: &Document) -> Result<Self, Problem> {
         Self::deserialize(&document.value).map_err(|error| {
-            let mut entries = document
-                .value
-                .at(&["request"])
-                .as_object()
-                .into_iter()
-                .flatten();
-            let problem = match entries
-                .find(|(key, value)| Stated::deserialize(json!({*key: value})).is_err())
-            {
-                Some((key, _)) => document.error(
-                    Code::InvalidRequest,
-                    ["request", key],
-                    format!("`request.{key}` is invalid: {error}"),
-                ),
-                None => document.error(
-                    Code::InvalidRequest,
-                    ["request"],
-                    format!("`request` is invalid: {error}"),
-                ),
-            };
-            problem.help("write it as in an admission.k8s.io/v1 AdmissionRequest")
+            let mut path = KeyPath::from(["request"]);
+            if let Some(key) = unreadable_key(document.value.at(&["request"])) {
+                path = path.key(key);
+            }
+            let message = format!("`{path}` is invalid: {error}");
+            document
+                .error(Code::InvalidRequest, path, message)
+                .help("write it as in an admission.k8s.io/v1 AdmissionRequest")
         })
     }
 
@@ -76,45 +65,29 @@ impl Review {
         resource_of: impl FnOnce(&GroupVersionKind) -> Result<Served, Problem>,
     ) -> Result<Request, Problem> {
         let stated = self.request.unwrap_or_default();
-        let missing = |key: &str, help: &str| {
-            let error = Problem::error(
-                Code::InvalidRequest,
-                format!("the AdmissionReview lacks `request.{key}`, or part of it"),
-            );
-            error.at(origin.value(&["request", key].into())).help(help)
+        let Some(operation) = stated.operation else {
+            let help = "write CREATE, UPDATE, DELETE or CONNECT";
+            return Err(missing(origin, "operation", help));
         };
-        let operation = stated
-            .operation
-            .ok_or_else(|| missing("operation", "write CREATE, UPDATE, DELETE or CONNECT"))?;
-        let user = stated.user_info.filter(|user| !user.username.is_empty());
-        let user = user
-            .ok_or_else(|| missing("userInfo", "give `userInfo.username` and `userInfo.groups`"))?;
+        let Some(user) = stated.user_info.filter(|user| !user.username.is_empty()) else {
+            let help = "give `userInfo.username` and `userInfo.groups`";
+            return Err(missing(origin, "userInfo", help));
+        };
         // An object that the operation does not have is dropped, since the server would pass null.
-        let body = |key, given: Json, is_needed: bool| match given {
-            _ if !is_needed => Ok(Json::Null),
-            Json::Object(_) => Ok(given),
-            _ => Err(missing(
-                key,
-                &format!(
-                    "on {} the server always gives the policy `{key}`",
-                    operation.name()
-                ),
-            )),
+        let object = match operation {
+            Operation::Delete => Json::Null,
+            _ => required(stated.object, "object", operation, origin)?,
         };
-        let object = body("object", stated.object, operation != Operation::Delete)?;
-        let old_object = body(
-            "oldObject",
-            stated.old_object,
-            matches!(operation, Operation::Update | Operation::Delete),
-        )?;
+        let old_object = match operation {
+            Operation::Create | Operation::Connect => Json::Null,
+            _ => required(stated.old_object, "oldObject", operation, origin)?,
+        };
         let subject = if object.is_null() {
             &old_object
         } else {
             &object
         };
-        let own_kind =
-            || GroupVersionKind::new(subject.text_at(&["apiVersion"]), subject.text_at(&["kind"]));
-        let kind = stated.kind.unwrap_or_else(own_kind);
+        let kind = stated.kind.unwrap_or_else(|| kind_of(subject));
         let (resource, lacks_plural) = match stated.resource {
             Some(resource) => (resource, false),
             None => {
@@ -149,4 +122,32 @@ impl Review {
             user,
         })
     }
+}
+
+/// serde's error does not say which key it is about, so each is tried alone.
+fn unreadable_key(request: &Json) -> Option<&String> {
+    let mut entries = request.as_object()?.iter();
+    let (key, _) =
+        entries.find(|(key, value)| Stated::deserialize(json!({*key: value})).is_err())?;
+    Some(key)
+}
+
+fn kind_of(object: &Json) -> GroupVersionKind {
+    GroupVersionKind::new(object.text_at(&["apiVersion"]), object.text_at(&["kind"]))
+}
+
+fn required(body: Json, key: &str, operation: Operation, origin: &Origin) -> Result<Json, Problem> {
+    if body.is_object() {
+        return Ok(body);
+    }
+    let operation = operation.name();
+    let help = format!("on {operation} the server always gives the policy `{key}`");
+    Err(missing(origin, key, &help))
+}
+
+fn missing(origin: &Origin, key: &str, help: &str) -> Problem {
+    let message = format!("the AdmissionReview lacks `request.{key}`, or part of it");
+    Problem::error(Code::InvalidRequest, message)
+        .at(origin.value(&["request", key].into()))
+        .help(help)
 }

@@ -1,6 +1,9 @@
 //! Label selectors.
+//!
+//! Follows `k8s.io/apimachinery/pkg/labels/selector.go`, and `ValidateLabelSelector` in
+//! `k8s.io/apimachinery/pkg/apis/meta/v1/validation/validation.go`.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
 use super::request::Body;
 use crate::cel::{Unseen, names};
@@ -27,64 +30,14 @@ impl Selector {
         path: &KeyPath,
         errors: &mut Problems,
     ) -> Self {
-        let mut complain = |path: KeyPath, complaints: Vec<String>| {
-            errors.extend(complaints.into_iter().map(|why| {
-                document
-                    .error(Code::InvalidObject, &path, format!("`{path}` is invalid"))
-                    .help(why)
-            }));
-        };
+        let mut reader = Reader { document, errors };
         let mut requirements = Vec::new();
         for (key, value) in selector.match_labels.iter().flatten() {
-            complain(
-                path.key("matchLabels").key(key),
-                [names::qualified_name(key), names::label_value(value)].concat(),
-            );
-            requirements.push(Requirement {
-                key: key.clone(),
-                values: Some(vec![value.clone()]),
-                negated: false,
-            });
+            requirements.push(reader.label(&path.key("matchLabels").key(key), key, value));
         }
         for (index, expression) in selector.match_expressions.iter().flatten().enumerate() {
-            let (path, operator) = (
-                path.key("matchExpressions").index(index),
-                expression.operator.as_str(),
-            );
-            let values = expression
-                .values
-                .clone()
-                .filter(|values| !values.is_empty());
-            complain(path.key("key"), names::qualified_name(&expression.key));
-            complain(
-                path.key("values"),
-                values
-                    .iter()
-                    .flatten()
-                    .flat_map(|value| names::label_value(value))
-                    .collect(),
-            );
-            if !OPERATORS.contains(&operator) {
-                complain(
-                    path.key("operator"),
-                    vec![did_you_mean(operator, OPERATORS)],
-                );
-            } else if operator.ends_with("In") != values.is_some() {
-                let needs = if values.is_some() {
-                    "takes no"
-                } else {
-                    "needs"
-                };
-                complain(
-                    path.key("values"),
-                    vec![format!("`{operator}` {needs} values")],
-                );
-            }
-            requirements.push(Requirement {
-                key: expression.key.clone(),
-                values,
-                negated: operator.contains("Not"),
-            });
+            let path = path.key("matchExpressions").index(index);
+            requirements.push(reader.expression(&path, expression));
         }
         Self(requirements)
     }
@@ -108,25 +61,117 @@ impl Selector {
             return Ok(self.matches(&body.json));
         };
         let labels = body.json.at(&["metadata", "labels"]);
-        let (known, unknown): (Vec<_>, Vec<_>) = self
-            .0
-            .iter()
-            .partition(|needed| labels.get(&needed.key).is_some());
-        match known.iter().all(|requirement| requirement.holds(labels)) {
-            true if !unknown.is_empty() => Err(unseen),
-            holds => Ok(holds),
+        let mut outcome = Ok(true);
+        for requirement in &self.0 {
+            if labels.get(&requirement.key).is_none() {
+                outcome = Err(unseen);
+            } else if !requirement.holds(labels) {
+                return Ok(false);
+            }
         }
+        outcome
     }
 }
 
 impl Requirement {
+    /// `NotIn` holds where the label is absent.
     fn holds(&self, labels: &Json) -> bool {
-        let value = labels.get(&self.key).and_then(Json::as_str);
-        let found = value.is_some_and(|value| {
-            self.values
-                .as_ref()
-                .is_none_or(|all| all.iter().any(|one| one == value))
-        });
+        let found = match (labels.get(&self.key).and_then(Json::as_str), &self.values) {
+            (None, _) => false,
+            (Some(_), None) => true,
+            (Some(label), Some(values)) => values.iter().any(|value| value == label),
+        };
         found != self.negated
+    }
+}
+
+struct Reader<'r> {
+    document: &'r Document,
+    errors: &'r mut Problems,
+}
+
+impl Reader<'_> {
+    fn label(&mut self, path: &KeyPath, key: &str, value: &str) -> Requirement {
+        self.complain(path, names::qualified_name(key));
+        self.complain(path, names::label_value(value));
+        Requirement {
+            key: key.to_owned(),
+            values: Some(vec![value.to_owned()]),
+            negated: false,
+        }
+    }
+
+    fn expression(&mut self, path: &KeyPath, given: &LabelSelectorRequirement) -> Requirement {
+        let values = given.values.clone().filter(|values| !values.is_empty());
+        self.complain(&path.key("key"), names::qualified_name(&given.key));
+        for value in values.iter().flatten() {
+            self.complain(&path.key("values"), names::label_value(value));
+        }
+        self.check_operator(path, &given.operator, values.is_some());
+        Requirement {
+            key: given.key.clone(),
+            values,
+            negated: matches!(given.operator.as_str(), "NotIn" | "DoesNotExist"),
+        }
+    }
+
+    fn check_operator(&mut self, path: &KeyPath, operator: &str, has_values: bool) {
+        let (key, why) = match operator {
+            "In" | "NotIn" if !has_values => ("values", format!("`{operator}` needs values")),
+            "Exists" | "DoesNotExist" if has_values => {
+                ("values", format!("`{operator}` takes no values"))
+            }
+            _ if OPERATORS.contains(&operator) => return,
+            _ => ("operator", did_you_mean(operator, OPERATORS)),
+        };
+        self.complain(&path.key(key), vec![why]);
+    }
+
+    fn complain(&mut self, path: &KeyPath, complaints: Vec<String>) {
+        for why in complaints {
+            let message = format!("`{path}` is invalid");
+            let error = self.document.error(Code::InvalidObject, path, message);
+            self.errors.push(error.help(why));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::server::namespace::NAME_LABEL;
+
+    fn read(selector: Json) -> (Selector, Problems) {
+        let mut errors = Problems::default();
+        let documents = Document::parse_all("test", &selector.to_string(), &mut errors).unwrap();
+        let typed = serde_json::from_value(selector).unwrap();
+        let selector = Selector::read(&typed, &documents[0], &KeyPath::ROOT, &mut errors);
+        (selector, errors)
+    }
+
+    fn labelled(labels: Json) -> Json {
+        json!({"metadata": {"labels": labels}})
+    }
+
+    #[test]
+    fn a_negation_holds_where_the_label_is_absent_and_needs_values() {
+        let mut requirement = json!({"key": "a", "operator": "NotIn", "values": ["x"]});
+        let (selector, errors) = read(json!({"matchExpressions": [requirement]}));
+        assert!(errors.is_empty());
+        assert!(selector.matches(&labelled(json!({}))));
+        assert!(!selector.matches(&labelled(json!({"a": "x"}))));
+        requirement["values"] = json!([]);
+        let (_, errors) = read(json!({"matchExpressions": [requirement]}));
+        assert!(!errors.is_empty());
+    }
+
+    #[test]
+    fn a_known_mismatch_settles_it_whatever_is_unseen() {
+        let (selector, _) = read(json!({"matchLabels": {"a": "x", NAME_LABEL: "plant"}}));
+        let [plant, other] = ["plant", "other"].map(|name| Body::unseen_namespace(name, "absent"));
+        assert!(selector.matches_body(&plant).is_err());
+        assert!(matches!(selector.matches_body(&other), Ok(false)));
     }
 }

@@ -1,4 +1,7 @@
 //! Who sends a request.
+//!
+//! Follows `k8s.io/apiserver/pkg/authentication/user/user.go` and
+//! `k8s.io/apiserver/pkg/authentication/serviceaccount/util.go`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -47,12 +50,15 @@ impl User {
             .into_iter()
             .map(|group| group.as_ref().to_owned())
             .collect();
-        if let Some(account) = ServiceAccount::from_username(name).filter(|_| groups.is_empty()) {
+        if groups.is_empty()
+            && let Some(account) = ServiceAccount::from_username(name)
+        {
             groups = vec![
                 "system:serviceaccounts".to_owned(),
                 ServiceAccount::group_of(&account.namespace),
             ];
         }
+        // Everyone is in one of these two groups.
         let implied = if name == "system:anonymous" {
             UNAUTHENTICATED
         } else {
@@ -132,5 +138,29 @@ impl ServiceAccount {
 impl fmt::Display for ServiceAccount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_service_account_gets_its_own_groups_only_when_none_is_given() {
+        let name = "system:serviceaccount:plant:robot";
+        let own = [
+            "system:serviceaccounts",
+            "system:serviceaccounts:plant",
+            AUTHENTICATED,
+        ];
+        assert_eq!(User::in_no_group(name).groups, own);
+        assert_eq!(
+            User::impersonated(name, ["sre"]).groups,
+            ["sre", AUTHENTICATED]
+        );
+        assert_eq!(
+            User::in_no_group("system:anonymous").groups,
+            [UNAUTHENTICATED]
+        );
     }
 }

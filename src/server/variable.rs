@@ -1,5 +1,7 @@
 //! CEL's `request`, read from the request in place. Empty fields are absent, as Go's encoder leaves
 //! them out.
+//!
+//! Follows `CreateAdmissionRequest` in `k8s.io/apiserver/pkg/admission/plugin/cel/condition.go`.
 
 use super::group_version::{GroupVersionKind, GroupVersionResource};
 use super::request::Request;
@@ -71,6 +73,7 @@ impl Fields for RequestVariable<'_> {
             "kind" => Value::of_fields(self.kind),
             "name" => unless_empty(&request.name)?,
             "namespace" => unless_empty(&request.namespace)?,
+            // The server leaves these and the uid unset: the objects are variables of their own.
             "object" | "oldObject" => Value::Null,
             "operation" => request.operation.name().into(),
             "options" => (&request.options).into(),
@@ -122,11 +125,10 @@ impl Fields for User {
 
     fn get(&self, name: &str) -> Option<Value<'_>> {
         match name {
-            "extra" if !self.extra.is_empty() => Some(Value::of_entries(
-                self.extra
-                    .iter()
-                    .map(|(key, values)| (key.as_str(), texts(values))),
-            )),
+            "extra" if !self.extra.is_empty() => {
+                let entries = self.extra.iter().map(|(key, all)| (&**key, texts(all)));
+                Some(Value::of_entries(entries))
+            }
             "groups" if !self.groups.is_empty() => Some(texts(&self.groups)),
             "uid" => unless_empty(&self.uid),
             "username" => unless_empty(&self.username),

@@ -102,3 +102,39 @@ fn invalid(call: &Call, argument: &Expr, error: &Error) -> CompileError {
     let message = format!("invalid argument of `{}`: {error}", call.name);
     CompileError::new(argument.span.clone(), message)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::{assert_answers, cost};
+
+    #[test]
+    fn a_bad_constant_refuses_the_policy_and_the_same_value_from_the_object_fails_it() {
+        assert_answers(&[
+            ("int('pump')", "refused: invalid argument of `int`…"),
+            (
+                "int(object.name)",
+                "error: type conversion error from 'string' to 'int'",
+            ),
+            (
+                "object.name.matches('(')",
+                "refused: invalid argument of `matches`…",
+            ),
+            ("object[null]", "refused: `null_type` cannot be an index"),
+        ]);
+    }
+
+    #[test]
+    fn nothing_is_in_an_empty_list_not_even_an_error() {
+        assert_answers(&[
+            ("object.absent in []", "false"),
+            ("object.absent in [1]", "error: no such key: absent"),
+        ]);
+    }
+
+    #[test]
+    fn what_is_folded_costs_nothing() {
+        assert_eq!(cost("[[duration('1s')]]"), 0);
+        assert_eq!(cost("object.size in [1, 2, 3]"), cost("object.size"));
+        assert_eq!(cost("[object.size]"), cost("object.size") + 10);
+    }
+}

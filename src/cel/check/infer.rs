@@ -296,3 +296,57 @@ fn literal_type(value: &Value<'_>) -> Type {
         _ => Type::Dyn,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::{assert_answers, compile};
+
+    #[test]
+    fn what_cannot_be_typed_is_refused() {
+        assert_answers(&[
+            (
+                "1 + 1.0",
+                "refused: no overload of `+` takes `(int, double)`",
+            ),
+            (
+                "'a'.startsWith(1)",
+                "refused: no overload of `startsWith` takes `string.(int)`",
+            ),
+            (
+                "true ? 1 : 'a'",
+                "refused: no overload of `?:` takes `(bool, int, string)`",
+            ),
+            (
+                "'a' == null",
+                "refused: no overload of `==` takes `(string, null)`",
+            ),
+            ("1 && true", "refused: expected type `bool` but found `int`"),
+            ("'a'.b", "refused: a value of type `string` has no fields"),
+            ("'a'.all(x, true)", "refused: cannot iterate over `string`"),
+            ("[?1]", "refused: `?` needs an optional, not `int`"),
+        ]);
+    }
+
+    #[test]
+    fn types_are_inferred_through_macros_and_overloads() {
+        for (source, wanted) in [
+            ("[] + [1]", "list(int)"),
+            ("[]", "list(dyn)"),
+            ("{'a': 1}.map(k, k)", "list(string)"),
+            ("['a'].transformMap(i, x, x)", "map(int, string)"),
+            ("{'a': {'b': 1}}.?a.b", "optional(int)"),
+            ("object.size + 1", "int"),
+            ("object.size + object.size", "dyn"),
+        ] {
+            let program = compile(source).unwrap();
+            assert_eq!(program.result_type().to_string(), wanted, "{source}");
+        }
+    }
+
+    #[test]
+    fn each_mistake_is_reported_once() {
+        let errors = compile("objet.a.b > 1 && size(self) == 2").unwrap_err();
+        let spans: Vec<_> = errors.into_iter().map(|error| error.span).collect();
+        assert_eq!(spans, [0..5, 22..26]);
+    }
+}

@@ -140,3 +140,38 @@ fn takes(verb: char, of: &Type) -> bool {
         _ => verb == 's',
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn a_literal_holds_one_type_except_inside_format() {
+        assert_answers(&[
+            (
+                "[1, 'a']",
+                "refused: expected type `int` but found `string`",
+            ),
+            (
+                "{'a': 1, 'b': object.size}",
+                "refused: expected type `int` but found `dyn`",
+            ),
+            ("[dyn(1), dyn('a')]", "[1, 'a']"),
+            ("'%d %s'.format([1, string(object.name)])", "'1 pump'"),
+        ]);
+    }
+
+    #[test]
+    fn a_literal_template_is_checked_against_its_values() {
+        assert_answers(&[
+            (
+                "'%d'.format([object.size, 1])",
+                "refused: the format takes 1 values and is given 2",
+            ),
+            (
+                "'%d'.format([object.size > 1])",
+                "refused: `%d` cannot format a value of type `bool`",
+            ),
+        ]);
+    }
+}

@@ -84,3 +84,28 @@ fn named_type(name: &str, dialect: Dialect) -> Option<(&'static str, Type)> {
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn the_innermost_name_stands_and_ends_with_its_macro() {
+        assert_answers(&[
+            ("[1].map(x, ['a'].map(x, x))", "[['a']]"),
+            ("[1].map(object, object + 1)", "[2]"),
+            (
+                "[1].all(x, true) && x == 1",
+                "refused: undeclared reference to `x`",
+            ),
+        ]);
+    }
+
+    #[test]
+    fn a_type_has_a_name_that_may_hold_dots() {
+        assert_answers(&[
+            ("type(object.name) == string", "true"),
+            ("type(ip('::1')) == net.IP", "true"),
+        ]);
+    }
+}

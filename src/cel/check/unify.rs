@@ -172,3 +172,27 @@ fn is_as_general(first: &Type, second: &Type) -> bool {
         _ => first == second,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_assignment_binds_nothing() {
+        let mut bindings = Bindings::default();
+        let item = bindings.fresh();
+        assert!(!bindings.assign([(&Type::Int, &item), (&Type::String, &item)]));
+        assert_eq!(bindings.substitute(&item), item);
+        assert!(bindings.assign([(&Type::Int, &item)]));
+        assert_eq!(bindings.substitute(&item), Type::Int);
+    }
+
+    #[test]
+    fn a_variable_widens_to_dyn_and_never_holds_itself() {
+        let mut bindings = Bindings::default();
+        let item = bindings.fresh();
+        assert!(!bindings.assign([(&Type::list(item.clone()), &item)]));
+        assert!(bindings.assign([(&Type::Int, &item), (&Type::Dyn, &item)]));
+        assert_eq!(bindings.substitute(&item), Type::Dyn);
+    }
+}

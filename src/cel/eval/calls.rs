@@ -114,3 +114,36 @@ fn sides_differ(known: &Json, unseen: &Unseen, sides: &[Value<'_>]) -> bool {
         .any(|side| !matches!(side, Value::Map(_) | Value::Unseen(..)));
     unseen.differs && is_whole_object || is_beside_no_map
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn a_fallback_is_evaluated_only_when_it_is_needed() {
+        assert_answers(&[
+            ("object.?size.orValue(object.absent)", "3"),
+            ("object.?absent.or(object.?name)", "optional.of('pump')"),
+        ]);
+    }
+
+    #[test]
+    fn an_overload_is_chosen_by_the_values() {
+        assert_answers(&[
+            ("object.name.indexOf('m')", "2"),
+            ("object.flows.indexOf(5)", "2"),
+            ("object.size.indexOf(5)", "error: no such overload"),
+        ]);
+    }
+
+    #[test]
+    fn an_unseen_object_is_compared_only_where_its_content_cannot_matter() {
+        assert_answers(&[
+            ("unseen == null", "false"),
+            ("unseen != object", "true"),
+            ("type(unseen) == map", "true"),
+            ("unseen.metadata == object.labels", "unknown: no body"),
+            ("size(unseen)", "unknown: no body"),
+        ]);
+    }
+}

@@ -255,3 +255,55 @@ impl<'a> Iterator for Steps<'a, '_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::{assert_answers, cost};
+
+    #[test]
+    fn one_variable_takes_items_or_keys_and_two_take_both() {
+        assert_answers(&[
+            ("object.flows.filter(x, x > 0)", "[2, 5]"),
+            ("object.labels.map(k, k)", "['line']"),
+            ("object.flows.transformList(i, x, x > 0, i)", "[0, 2]"),
+            (
+                "object.labels.transformMapEntry(k, v, {v: k})",
+                "{'a': 'line'}",
+            ),
+            ("object.flows.sortBy(x, -x)", "[5, 2, 0]"),
+            ("object.?size.optMap(x, x + 1)", "optional.of(4)"),
+        ]);
+    }
+
+    #[test]
+    fn only_all_and_exists_get_past_an_error() {
+        assert_answers(&[
+            ("object.flows.exists(x, 10 / x == 2)", "true"),
+            ("object.flows.all(x, 10 / x > 2)", "false"),
+            ("object.flows.all(x, 10 / x > 0)", "error: division by zero"),
+            (
+                "object.flows.exists_one(x, 10 / x == 2)",
+                "error: division by zero",
+            ),
+            ("object.flows.map(x, 10 / x)", "error: division by zero"),
+        ]);
+    }
+
+    #[test]
+    fn a_range_must_be_a_known_list_or_map() {
+        assert_answers(&[
+            (
+                "object.name.all(x, true)",
+                "error: got 'string', expected iterable type",
+            ),
+            ("unseen.all(k, true)", "unknown: no body"),
+        ]);
+    }
+
+    #[test]
+    fn a_settled_loop_pays_for_one_more_test_and_no_more_steps() {
+        assert_eq!(cost("[1].all(x, false)"), 4);
+        assert_eq!(cost("[1, 2].all(x, false)"), 6);
+        assert_eq!(cost("[1, 2, 3].all(x, false)"), 6);
+    }
+}

@@ -182,3 +182,41 @@ fn keep_failure(kept: &mut Option<Error>, next: Error) {
         *kept = Some(next);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::{answer, assert_answers, cost};
+
+    #[test]
+    fn an_operand_that_settles_the_matter_outweighs_an_error_or_an_unknown() {
+        assert_answers(&[
+            ("object.absent || true", "true"),
+            ("unseen.spec && false", "false"),
+            ("object.absent && true", "error: no such key: absent"),
+            ("object.absent ? true : true", "error: no such key: absent"),
+        ]);
+    }
+
+    #[test]
+    fn an_unknown_outweighs_an_error_since_it_might_have_settled_the_matter() {
+        assert_answers(&[
+            ("object.absent || unseen.spec", "unknown: no body"),
+            ("unseen.spec || object.absent", "unknown: no body"),
+        ]);
+    }
+
+    #[test]
+    fn nothing_absorbs_the_cost_limit() {
+        let found = answer("object.long.contains(object.long) || true");
+        assert_eq!(
+            found,
+            "error: operation cancelled: actual cost limit exceeded"
+        );
+    }
+
+    #[test]
+    fn what_is_not_evaluated_is_not_charged() {
+        assert_eq!(cost("true || object.size > 1"), 0);
+        assert_eq!(cost("false || object.size > 1"), 3);
+    }
+}

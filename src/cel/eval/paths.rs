@@ -123,3 +123,55 @@ fn missing(within: &Value<'_>, key: &Value<'_>) -> Error {
         _ => Failure::NoSuchKey(bare(key)).into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::{assert_answers, cost};
+
+    #[test]
+    fn a_missing_key_is_an_error_a_none_or_false() {
+        assert_answers(&[
+            ("object.labels.zone", "error: no such key: zone"),
+            ("object.flows[3]", "error: index out of bounds: 3"),
+            ("object.?absent.a[object.absent]", "optional.none()"),
+            ("object.?labels.line", "optional.of('a')"),
+            ("has(object.nothing)", "true"),
+            ("has(object.nothing.a)", "false"),
+            ("has(object.absent.a)", "error: no such key: absent"),
+        ]);
+    }
+
+    #[test]
+    fn an_index_is_a_whole_number_of_any_type() {
+        assert_answers(&[
+            ("object.flows[2.0]", "5"),
+            ("object.flows[2u]", "5"),
+            (
+                "object.flows[0.5]",
+                "error: unsupported index value 0.5 in list",
+            ),
+            (
+                "object.labels[object.flows]",
+                "error: invalid qualifier type: list",
+            ),
+        ]);
+    }
+
+    #[test]
+    fn of_an_unseen_object_only_what_is_known_can_be_read() {
+        assert_answers(&[
+            ("unseen.metadata.name", "'pump'"),
+            ("has(unseen.status)", "false"),
+            ("has(unseen.metadata.labels)", "unknown: no body"),
+            ("unseen.?spec.orValue(1)", "unknown: no body"),
+        ]);
+    }
+
+    #[test]
+    fn a_path_costs_one_and_one_more_for_each_step() {
+        assert_eq!(cost("object.labels.line"), 3);
+        assert_eq!(cost("has(object.labels.line)"), 2);
+        assert_eq!(cost("object.?absent.line"), 1);
+        assert_eq!(cost("(true ? object : object).labels"), 1);
+    }
+}

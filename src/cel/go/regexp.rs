@@ -461,3 +461,31 @@ fn unicode_class(name: &str) -> Result<String, Error> {
         .find(|class| is_name && regex_syntax::parse(class).is_ok())
         .ok_or_else(|| invalid("invalid character class range"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_go_refuses_is_refused() {
+        for (pattern, why) in [
+            ("a{1001}", "invalid repeat count"),
+            ("(a{40}){40}", "invalid repeat count"),
+            ("a**", "invalid nested repetition"),
+            ("*a", "missing argument"),
+            ("(?=a)", "unsupported Perl syntax"),
+            (r"(a)\1", "invalid escape sequence"),
+            (r"[\b]", "invalid escape sequence"),
+            ("[b-a]", "invalid character class range"),
+            ("a)", "unexpected )"),
+        ] {
+            let error = translate(pattern).err().unwrap().to_string();
+            assert!(error.contains(why), "{pattern}: {error}");
+        }
+    }
+
+    #[test]
+    fn counts_multiply_the_states() {
+        assert_eq!(translate("(ab{3}){10}").unwrap().states, 40);
+    }
+}

@@ -68,3 +68,18 @@ fn before_zone(text: &str) -> Option<&str> {
 fn is_fraction(text: &str) -> bool {
     text.is_empty() || is_digits(&text[text.ceil_char_boundary(1)..])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_checks_are_as_loose_as_the_servers() {
+        assert!(is_uuid("0123abcd0123-abcd0123-0123456789AB"));
+        assert!(!is_uuid("-0123abcd-0123-abcd-0123-0123456789ab"));
+        assert!(is_date_time("2024-02-29t23:59:59x5+99:00"));
+        assert!(!is_date_time("2023-02-29T00:00:00Z"));
+        assert!(!is_date_time("2024-01-01T24:00:00Z"));
+        assert!(is_base64("YQ==") && !is_base64("YQ") && !is_base64(""));
+    }
+}

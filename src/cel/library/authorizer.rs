@@ -166,3 +166,34 @@ fn narrow<'a>(arguments: &[Value<'a>], set: fn(&mut ResourceAccess, String)) -> 
     set(&mut access, text.to_string());
     Ok(check.at(Stage::Resource(access)).into())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::{answer, assert_answers};
+
+    #[test]
+    fn a_check_reaches_the_authorizer_as_it_was_built() {
+        assert_answers(&[
+            ("authorizer.path('/livez').check('get').allowed()", "true"),
+            (
+                "authorizer.group('g').resource('r').namespace('n').check('list').reason()",
+                "'mara list r.g in n'",
+            ),
+            (
+                "authorizer.serviceAccount('a', 'b').path('/').check('get').reason()",
+                "'system:serviceaccount:a:b get /'",
+            ),
+            (
+                "authorizer.group('').resource(' ')",
+                "error: resource must not be empty",
+            ),
+        ]);
+    }
+
+    #[test]
+    fn one_expression_can_afford_two_checks() {
+        let check = "authorizer.path('/').check('get').allowed()";
+        assert_eq!(answer(&[check; 2].join(" && ")), "true");
+        assert!(answer(&[check; 3].join(" && ")).ends_with("cost limit exceeded"));
+    }
+}

@@ -140,3 +140,29 @@ fn bytes_cost(arguments: &[Value<'_>], _: &Outcome<'_>) -> u64 {
         _ => 1,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn a_conversion_takes_what_go_takes() {
+        assert_answers(&[
+            ("[int(-2.9), int('+7')]", "[-2, 7]"),
+            ("double('1_000.5')", "1000.5"),
+            ("bool('T')", "true"),
+            (
+                "[string(1e6), string(100000.0), string(1e-5)]",
+                "['1e+06', '100000', '1e-05']",
+            ),
+            ("uint('+7')", "refused: invalid argument of `uint`…"),
+            ("double('1__0')", "refused: invalid argument of `double`…"),
+            ("double('1e999')", "refused: invalid argument of `double`…"),
+            (
+                "int(1e19)",
+                "refused: invalid argument of `int`: integer overflow",
+            ),
+            ("double('0x1' + 'p4')", "unknown: a hexadecimal float…"),
+        ]);
+    }
+}

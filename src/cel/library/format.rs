@@ -102,3 +102,27 @@ fn completed(prefix: &str) -> String {
         None => prefix.to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn a_format_gives_its_complaints_or_none() {
+        assert_answers(&[
+            (
+                "format.dns1123Label().validate('a.b')",
+                "optional.of(['must not contain dots'])",
+            ),
+            (
+                "format.dns1123LabelPrefix().validate('pump-')",
+                "optional.none()",
+            ),
+            (
+                "format.qualifiedName().validate('/a')",
+                "optional.of(['prefix part must be non-empty'])",
+            ),
+            ("format.named('absent')", "optional.none()"),
+        ]);
+    }
+}

@@ -235,3 +235,37 @@ fn nested_map(map: &Map<'_>) -> Result<String, Error> {
         .collect();
     Ok(format!("{{{}}}", entries.join(", ")))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn clauses_print_as_the_locale_does() {
+        assert_answers(&[
+            (
+                "'%d%% of %s'.format([object.size, object.name])",
+                "'3% of pump'",
+            ),
+            ("'%.1f'.format([1234567.89])", "'1,234,567.9'"),
+            ("'%e'.format([0.025])", "'2.500000×10⁻⁰²'"),
+            ("'%X %b %o'.format([255, -5, 8])", "'FF -101 10'"),
+            ("'%s'.format([{2: ['a'], 10: []}])", r#"'{10:[], 2:["a"]}'"#),
+        ]);
+    }
+
+    #[test]
+    fn a_template_that_is_not_checked_ahead_fails_when_it_runs() {
+        assert_answers(&[
+            (
+                "'%d'.format([object.name])",
+                "error: error during formatting…",
+            ),
+            ("'%s %s'.format([1])", "error: index 1 out of range"),
+            (
+                "'%.f'.format([1.0])",
+                "error: could not parse formatting clause…",
+            ),
+        ]);
+    }
+}

@@ -301,3 +301,37 @@ pub(in crate::cel) fn sort_by_keys<'a>(list: &Value<'a>, keys: &Value<'a>) -> Ou
     pairs.sort_by(|(a, _), (b, _)| a.compare(b).unwrap_or(Ordering::Equal));
     Ok(pairs.into_iter().map(|(_, item)| item).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::{answer_at, assert_answers};
+
+    #[test]
+    fn a_list_is_summed_searched_and_ordered() {
+        assert_answers(&[
+            (
+                "[object.flows.min(), object.flows.max(), object.flows.sum()]",
+                "[0, 5, 7]",
+            ),
+            ("[1.5].filter(x, false).sum()", "0.0"),
+            (
+                "[1].filter(x, false).min()",
+                "error: min called on empty list",
+            ),
+            (
+                "[[1, 2, 1].indexOf(1), [1, 2, 1].lastIndexOf(1), [1].indexOf(2)]",
+                "[0, 2, -1]",
+            ),
+            ("object.flows.sort().isSorted()", "true"),
+            ("[[3, 1], [3]].flatten().distinct().reverse()", "[1, 3]"),
+        ]);
+    }
+
+    #[test]
+    fn a_function_is_refused_before_its_release() {
+        assert_eq!(
+            answer_at(34, "[1].sort()"),
+            "refused: `sort` is accepted from Kubernetes 1.35"
+        );
+    }
+}

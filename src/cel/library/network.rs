@@ -157,3 +157,42 @@ fn contains_ip_cost(arguments: &[Value<'_>], _: &Outcome<'_>) -> u64 {
 fn contains_cidr_cost(arguments: &[Value<'_>], outcome: &Outcome<'_>) -> u64 {
     contains_ip_cost(arguments, outcome) + scan(prefix_bytes(arguments)) + 1
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::{answer_at, assert_answers};
+
+    #[test]
+    fn an_address_has_one_spelling() {
+        assert_answers(&[
+            (
+                "['010.0.0.1', '::ffff:1.2.3.4', 'fe80::1%eth0'].exists(text, isIP(text))",
+                "false",
+            ),
+            (
+                "['10.0.0.0/08', '10.0.0.0/33', '10.0.0.0'].exists(text, isCIDR(text))",
+                "false",
+            ),
+            ("ip.isCanonical('2001:DB8::1')", "false"),
+        ]);
+    }
+
+    #[test]
+    fn a_range_holds_addresses_of_its_own_family() {
+        assert_answers(&[
+            ("string(cidr('10.1.2.3/12').masked())", "'10.0.0.0/12'"),
+            (
+                "['10.9.9.9', '::a00:1'].map(text, cidr('10.0.0.0/8').containsIP(text))",
+                "[true, false]",
+            ),
+            ("ip('192.168.0.1').isGlobalUnicast()", "true"),
+        ]);
+    }
+
+    #[test]
+    fn older_servers_miss_a_subnet_that_starts_elsewhere() {
+        let source = "cidr('10.0.0.0/8').containsCIDR('10.1.0.0/16')";
+        assert_eq!(answer_at(32, source), "false");
+        assert_eq!(answer_at(33, source), "true");
+    }
+}

@@ -259,3 +259,30 @@ fn subtract<'a>(left: &Value<'a>, right: &Value<'a>) -> Outcome<'a> {
         _ => return Err(Error::no_such_overload()),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn integers_overflow_and_doubles_do_not() {
+        assert_answers(&[
+            ("9223372036854775807 + 1", "error: integer overflow"),
+            ("0u - 1u", "error: unsigned integer overflow"),
+            ("1 % 0", "error: modulus by zero"),
+            ("-7 / 2", "-3"),
+            ("string(1.0 / 0.0)", "'+Inf'"),
+        ]);
+    }
+
+    #[test]
+    fn size_counts_characters_and_in_looks_at_keys() {
+        assert_answers(&[
+            ("[size('é'), size(b'é')]", "[1, 2]"),
+            (
+                "['line' in object.labels, 'a' in object.labels]",
+                "[true, false]",
+            ),
+        ]);
+    }
+}

@@ -103,3 +103,21 @@ fn unwrap<'a>(arguments: &[Value<'a>]) -> Outcome<'a> {
 fn unwrapping_effort(arguments: &[Value<'_>]) -> u64 {
     ITEM_BYTES * arguments.first().map_or(0, item_count)
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn an_absent_value_is_left_out_or_fails() {
+        assert_answers(&[
+            ("optional.ofNonZeroValue('')", "optional.none()"),
+            ("optional.unwrap([object.?size, object.?absent])", "[3]"),
+            ("{'a': 1, ?'a': optional.none()}", "{}"),
+            (
+                "object.?absent.value()",
+                "error: optional.none() dereference",
+            ),
+        ]);
+    }
+}

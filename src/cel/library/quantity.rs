@@ -105,3 +105,36 @@ fn combine(
     };
     Ok(V::Quantity(result.into()))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn quantities_compare_by_value_and_are_integers_by_how_they_are_held() {
+        assert_answers(&[
+            ("quantity('1Ki') == quantity('1024')", "true"),
+            (
+                "quantity('1').sub(quantity('1500m')).asApproximateFloat()",
+                "-0.5",
+            ),
+            ("quantity('1k').add(1).asInteger()", "1001"),
+            ("quantity('1000m').isInteger()", "false"),
+            (
+                "quantity('2') == quantity('1').add(1)",
+                "error: no such overload",
+            ),
+        ]);
+    }
+
+    #[test]
+    fn one_that_is_too_long_for_us_is_not_called_invalid() {
+        assert_answers(&[
+            ("isQuantity('1KB')", "false"),
+            (
+                "isQuantity('1e9999')",
+                "unknown: a quantity of more than 2000 digits…",
+            ),
+        ]);
+    }
+}

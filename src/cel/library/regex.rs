@@ -138,3 +138,34 @@ fn find_all(text: &str, pattern: &str, most: usize) -> Outcome<'static> {
         .map(|found| V::text(found.as_str()))
         .collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn a_pattern_means_what_it_means_in_go() {
+        assert_answers(&[
+            (
+                r"['é'.matches(r'\w'), 'é'.matches(r'\pL')]",
+                "[false, true]",
+            ),
+            ("'a{,2}'.matches('^a{,2}$')", "true"),
+            ("'&'.matches('[a&&b]')", "true"),
+            (
+                r"['a.'.matches(r'\Qa.\E'), 'ab'.matches(r'\Qa.\E')]",
+                "[true, false]",
+            ),
+            (r"'A\t'.matches(r'^\101\x{9}$')", "true"),
+            ("'PUMP'.matches('(?ii)(?P<a>pump)')", "true"),
+        ]);
+    }
+
+    #[test]
+    fn find_gives_the_matches() {
+        assert_answers(&[
+            ("['a1b22'.find('[0-9]+'), 'a'.find('b')]", "['1', '']"),
+            ("'a1b22c3'.findAll('[0-9]+', 2)", "['1', '22']"),
+        ]);
+    }
+}

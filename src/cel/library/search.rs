@@ -106,3 +106,30 @@ fn position(text: &str, found: Option<usize>) -> Value<'static> {
         None => V::Int(-1),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::{answer_at, assert_answers};
+
+    #[test]
+    fn a_search_goes_by_characters_from_its_start() {
+        assert_answers(&[
+            ("['éaéa'.indexOf('a'), 'éaéa'.indexOf('a', 2)]", "[1, 3]"),
+            (
+                "['éaéa'.lastIndexOf('a'), 'éaéa'.lastIndexOf('a', 2)]",
+                "[3, 1]",
+            ),
+            ("'a'.indexOf('', 9)", "9"),
+            ("'a'.indexOf('a', -1)", "error: index out of range: -1"),
+        ]);
+    }
+
+    #[test]
+    fn older_servers_fail_at_the_end_of_the_text() {
+        let (past, empty) = ("'ab'.indexOf('a', 2)", "''.lastIndexOf('a')");
+        assert_eq!(answer_at(31, past), "error: index out of range: 2");
+        assert_eq!(answer_at(32, past), "-1");
+        assert_eq!(answer_at(33, empty), "error: index out of range: -1");
+        assert_eq!(answer_at(34, empty), "-1");
+    }
+}

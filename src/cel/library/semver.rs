@@ -113,3 +113,21 @@ fn without_leading_zeros(part: &str) -> String {
         format!("0{rest}")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn versions_go_by_precedence_and_are_normalised_on_request() {
+        assert_answers(&[
+            ("semver('1.0.0-2').isLessThan(semver('1.0.0-10'))", "true"),
+            ("semver('1.0.0+a') == semver('1.0.0+b')", "true"),
+            ("semver('v01.2', true)", "semver('1.2.0')"),
+            (
+                "[isSemver('v1.2.0'), isSemver('1.2-a', true)]",
+                "[false, false]",
+            ),
+        ]);
+    }
+}

@@ -49,3 +49,23 @@ fn pairs(sets: &[Value<'_>]) -> u64 {
 fn includes(whole: &value::List<'_>, part: &value::List<'_>) -> bool {
     part.iter().all(|item| whole.contains(&item))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn order_and_repeats_do_not_matter() {
+        assert_answers(&[
+            ("sets.equivalent([1, 2, 1], [2, 1])", "true"),
+            (
+                "[sets.contains([1], []), sets.contains([1], [1, 2])]",
+                "[true, false]",
+            ),
+            (
+                "[sets.intersects([1, 2], [2]), sets.intersects([1], [])]",
+                "[true, false]",
+            ),
+        ]);
+    }
+}

@@ -246,3 +246,41 @@ fn quote(text: &str) -> String {
     }
     quoted + "\""
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn positions_count_characters() {
+        assert_answers(&[
+            (
+                "['née'.charAt(1), 'née'.charAt(3), 'née'.substring(2)]",
+                "['é', '', 'e']",
+            ),
+            ("'née'.charAt(4)", "error: index out of range: 4"),
+            ("'née'.upperAscii()", "'NéE'"),
+        ]);
+    }
+
+    #[test]
+    fn a_count_limits_split_and_replace_unless_it_is_negative() {
+        assert_answers(&[
+            ("'a-b-c'.split('-', 2)", "['a', 'b-c']"),
+            ("'abc'.split('', 2)", "['a', 'bc']"),
+            ("'abc'.split('', 0)", "[]"),
+            (
+                "['aaa'.replace('a', 'b', 2), 'aaa'.replace('a', 'b', -1)]",
+                "['bba', 'bbb']",
+            ),
+        ]);
+    }
+
+    #[test]
+    fn join_takes_only_strings() {
+        assert_answers(&[
+            ("['a', 'b'].join('/')", "'a/b'"),
+            ("object.flows.join()", "error: join: invalid input: 2"),
+        ]);
+    }
+}

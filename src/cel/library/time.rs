@@ -117,3 +117,45 @@ fn duration(text: &str) -> Outcome<'static> {
         None => Err(Error::unreadable("google.protobuf.Duration")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn a_timestamp_keeps_its_offset_and_is_read_in_utc_unless_told() {
+        assert_answers(&[
+            (
+                "string(timestamp('2024-03-01T00:30:00+01:00'))",
+                "'2024-03-01T00:30:00+01:00'",
+            ),
+            ("timestamp('2024-03-01T00:30:00+01:00').getDate()", "29"),
+            (
+                "timestamp('2024-07-01T00:00:00Z').getHours('Europe/Oslo')",
+                "2",
+            ),
+            ("timestamp(0).getMinutes('-00:15')", "45"),
+            (
+                "timestamp(0).getHours('europe/oslo')",
+                "error: unknown time zone europe/oslo",
+            ),
+            (
+                "timestamp('9999-12-31T23:59:59Z') + duration('1s')",
+                "error: timestamp overflow",
+            ),
+        ]);
+    }
+
+    #[test]
+    fn text_is_read_as_go_reads_it() {
+        assert_answers(&[
+            ("int(timestamp('1970-01-01T1:00:00,5Z'))", "3600"),
+            (
+                "timestamp('1970-01-01t00:00:00z')",
+                "refused: invalid argument of `timestamp`…",
+            ),
+            ("duration('-1h.5m').getSeconds()", "-3630"),
+            ("duration('1d')", "refused: invalid argument of `duration`…"),
+        ]);
+    }
+}

@@ -74,3 +74,38 @@ fn query_effort(arguments: &[Value<'_>]) -> u64 {
         _ => 0,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::assert_answers;
+
+    #[test]
+    fn a_url_is_taken_apart_and_not_normalised() {
+        assert_answers(&[
+            (
+                "url('HTTPS://u@Plant.example:8443/a').getHost()",
+                "'Plant.example:8443'",
+            ),
+            ("url('https://[::1]:80/').getHostname()", "'::1'"),
+            (
+                "url('https://a/b c/../%41').getEscapedPath()",
+                "'/b%20c/../A'",
+            ),
+            (
+                "url('/?a=1&a=x+y&b=%zz&c=1;d#e').getQuery()",
+                "{'a': ['1', 'x y']}",
+            ),
+        ]);
+    }
+
+    #[test]
+    fn only_an_absolute_url_or_path_is_one() {
+        assert_answers(&[
+            ("['/a', 'mailto:a', '*'].all(text, isURL(text))", "true"),
+            (
+                "['', 'a/b', 'http://a:b', 'http://%41', '/%4'].exists(text, isURL(text))",
+                "false",
+            ),
+        ]);
+    }
+}

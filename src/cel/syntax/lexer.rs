@@ -296,3 +296,64 @@ fn read_escape(text: &str, is_bytes: bool) -> Option<(char, usize)> {
     let code = parse_uint(text.get(digits)?, radix)?;
     Some((char::from_u32(code.try_into().ok()?)?, length))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn texts(source: &str) -> Vec<&str> {
+        let spans = tokens(source).unwrap().into_iter();
+        spans.map(|(_, span)| &source[span]).collect()
+    }
+
+    fn literal(source: &str) -> String {
+        match tokens(source).unwrap().as_slice() {
+            [(Token::Literal(value), _), (Token::End, _)] => value.brief(),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn tokens_keep_their_place_and_comments_go() {
+        assert_eq!(
+            texts("a<=.5 // é\n||b.c // end"),
+            ["a", "<=", ".5", "||", "b", ".", "c", ""]
+        );
+        assert_eq!(texts("1.e3"), ["1", ".", "e3", ""]);
+        assert_eq!(texts("rb'a'"), ["rb", "'a'", ""]);
+    }
+
+    #[test]
+    fn literals_are_decoded() {
+        assert_eq!(literal("0x10u"), "16u");
+        assert_eq!(literal("25e-1"), "2.5");
+        assert_eq!(literal(r"'\x41\101\u00e9\t'"), r"'AAé\t'");
+        assert_eq!(literal(r"r'\d'"), r"'\\d'");
+        assert_eq!(literal(r"b'\xffé'"), r"b'\xff\xc3\xa9'");
+        assert_eq!(literal("\"\"\"a\r\nb\"\"\""), r"'a\nb'");
+    }
+
+    #[test]
+    fn an_error_points_at_what_is_wrong() {
+        for (source, wrong) in [
+            ("a = b", "="),
+            ("a == “b”", "“"),
+            (r"'a\d'", r"\d"),
+            ("1 + 'a\nb'", "'a"),
+            ("1e999", "1e999"),
+            ("18446744073709551616", "18446744073709551616"),
+        ] {
+            assert_eq!(&source[tokens(source).unwrap_err().span], wrong);
+        }
+    }
+
+    #[test]
+    fn a_reserved_word_is_no_identifier() {
+        assert!(is_identifier("_line2"));
+        assert!(
+            !["", "2nd", "a-b", "namespace"]
+                .into_iter()
+                .any(is_identifier)
+        );
+    }
+}

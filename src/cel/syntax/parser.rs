@@ -465,3 +465,64 @@ fn adds_depth(kind: &Kind) -> bool {
 fn is_operator(name: &str) -> bool {
     name == "in" || name.starts_with(|first: char| first.is_ascii_punctuation())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The text of the root's children.
+    fn parts(source: &str) -> Vec<&str> {
+        let (root, _) = parse(source, 34).unwrap();
+        let children = root.kind.children().into_iter();
+        children.map(|child| &source[child.span.clone()]).collect()
+    }
+
+    fn refusal(source: &str) -> String {
+        parse(source, 34).unwrap_err().message
+    }
+
+    #[test]
+    fn operators_bind_by_precedence_and_from_the_left() {
+        assert_eq!(parts("a || b && c || d"), ["a", "b && c", "d"]);
+        assert_eq!(parts("a + b * c < d"), ["a + b * c", "d"]);
+        assert_eq!(parts("a - b - c"), ["a - b", "c"]);
+        assert_eq!(parts("a ? b : c ? d : e"), ["a", "b", "c ? d : e"]);
+        assert_eq!(parts("!a.b[c]"), ["a.b[c]"]);
+    }
+
+    #[test]
+    fn a_macro_is_told_from_a_method_by_its_number_of_arguments() {
+        assert_eq!(parts("a.map(x, x > 1, x * 2)"), ["a", "x > 1", "x * 2"]);
+        assert_eq!(parts("a.map(x)"), ["a", "x"]);
+        assert_eq!(
+            refusal("a.all(x, x, true)"),
+            "`all` needs a new, simple name here"
+        );
+        assert!(refusal("has(a['b'])").starts_with("`has()` takes a field"));
+        assert_eq!(
+            refusal("a.sortBy(x, x)"),
+            "this form of `sortBy` is accepted from Kubernetes 1.35"
+        );
+    }
+
+    #[test]
+    fn only_a_list_or_a_map_may_end_with_a_comma() {
+        assert_eq!(parts("[a, ?b,]"), ["a", "b"]);
+        assert_eq!(parts("{a: b,}"), ["a", "b"]);
+        assert_eq!(refusal("f(a,)"), "expected a value, found `)`");
+    }
+
+    #[test]
+    fn the_sign_is_part_of_an_int() {
+        assert!(parts("-9223372036854775808").is_empty());
+        assert_eq!(refusal("9223372036854775808"), "invalid int literal");
+    }
+
+    #[test]
+    fn depth_and_length_have_the_servers_limits() {
+        assert!(parse(&format!("a{}", ".b".repeat(MAX_DEPTH)), 34).is_ok());
+        assert!(refusal(&format!("a{}", ".b".repeat(MAX_DEPTH + 1))).contains("nests deeper"));
+        assert_eq!(parts(&["a"; 1000].join(" && ")).len(), 1000);
+        assert!(refusal(&"a".repeat(MAX_CHARACTERS + 1)).contains("is longer"));
+    }
+}

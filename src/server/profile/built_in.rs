@@ -56,15 +56,12 @@ impl BuiltIn {
     }
 
     pub(in crate::server) fn go_type(&self, name: &str) -> Option<&GoType> {
-        let found = self
-            .types
-            .get_or_init(|| split_into_types(self.tables.fields))
-            .get(name)?;
-        Some(
-            found
-                .parsed
-                .get_or_init(|| GoType::parse(name, found.rows, self.tables.defaults)),
-        )
+        let Tables {
+            fields, defaults, ..
+        } = self.tables;
+        let types = self.types.get_or_init(|| split_into_types(fields));
+        let LazyType { rows, parsed } = types.get(name)?;
+        Some(parsed.get_or_init(|| GoType::parse(name, rows, defaults)))
     }
 }
 
@@ -79,17 +76,11 @@ fn split_into_types(table: &'static str) -> BTreeMap<&'static str, LazyType> {
     let mut start = 0;
     // Every run comes here, and `split` is slow.
     for end in memchr::memmem::find_iter(table.as_bytes(), "\n\n").chain([table.len()]) {
-        if let Some((name, rows)) = table
-            .get(start..end)
-            .and_then(|block| block.split_once('\n'))
+        if let Some(block) = table.get(start..end)
+            && let Some((name, rows)) = block.split_once('\n')
         {
-            types.insert(
-                name,
-                LazyType {
-                    rows,
-                    parsed: OnceLock::new(),
-                },
-            );
+            let parsed = OnceLock::new();
+            types.insert(name, LazyType { rows, parsed });
         }
         start = end + 2;
     }

@@ -1,4 +1,6 @@
 //! The cluster's version.
+//!
+//! Stands for `k8s.io/apimachinery/pkg/util/version/version.go`, of which only the minor matters.
 
 use std::fmt;
 use std::str::FromStr;
@@ -24,22 +26,23 @@ impl FromStr for KubeVersion {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let minor = text
-            .trim_start_matches('v')
-            .strip_prefix("1.")
-            .and_then(|rest| rest.split(['.', '+', '-']).next());
-        match minor
-            .and_then(|minor| minor.parse().ok())
-            .map(|minor| Self { minor })
-        {
-            Some(version) if version >= Self::OLDEST => Ok(version),
-            Some(version) => Err(format!(
-                "ValidatingAdmissionPolicy needs Kubernetes {} or later, not {version}: upgrade the cluster first",
-                Self::OLDEST
-            )),
-            None => Err(format!("write the version like {}", Self::default())),
+        let Some(minor) = minor_of(text) else {
+            return Err(format!("write the version like {}", Self::default()));
+        };
+        let (version, oldest) = (Self { minor }, Self::OLDEST);
+        if version < oldest {
+            return Err(format!(
+                "ValidatingAdmissionPolicy needs Kubernetes {oldest} or later, not {version}: \
+                 upgrade the cluster first"
+            ));
         }
+        Ok(version)
     }
+}
+
+fn minor_of(text: &str) -> Option<u32> {
+    let rest = text.trim_start_matches('v').strip_prefix("1.")?;
+    rest.split(['.', '+', '-']).next()?.parse().ok()
 }
 
 impl fmt::Display for KubeVersion {

@@ -1,4 +1,6 @@
 //! RBAC read backwards: who holds a right. The server has no such query.
+//!
+//! The nearest upstream is `k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/subject_locator.go`.
 
 use std::fmt;
 
@@ -6,7 +8,8 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 
 use super::rule;
 use crate::cel::ResourceAccess;
-use crate::server::{GroupResource, ServiceAccount, User};
+use crate::server::group_version::GroupResource;
+use crate::server::user::{ServiceAccount, User};
 
 /// A subject of a binding.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,6 +83,17 @@ pub(crate) enum Names<'n> {
     OneOf(&'n [&'n str]),
 }
 
+impl Names<'_> {
+    /// Whether `rule` holds for one of them.
+    fn meet(self, rule: &PolicyRule) -> bool {
+        let Self::OneOf(wanted) = self else {
+            return true;
+        };
+        let listed = rule::listed(&rule.resource_names);
+        listed.is_empty() || listed.iter().any(|name| wanted.contains(&name.as_str()))
+    }
+}
+
 /// What one binding gives to one member.
 pub(crate) struct Grant<'g> {
     pub(crate) member: &'g Member,
@@ -91,15 +105,8 @@ pub(crate) struct Grant<'g> {
 
 impl Grant<'_> {
     pub(crate) fn gives(&self, right: &Right, names: Names<'_>) -> bool {
-        let mut rules = self
-            .rules
-            .iter()
-            .filter(|rule| rule::allows_on_some_name(rule, right.verb, &right.access));
-        rules.any(|rule| match (rule::listed(&rule.resource_names), names) {
-            ([], _) | (_, Names::Any) => true,
-            (listed, Names::OneOf(wanted)) => {
-                listed.iter().any(|name| wanted.contains(&name.as_str()))
-            }
+        self.rules.iter().any(|rule| {
+            rule::allows_on_some_name(rule, right.verb, &right.access) && names.meet(rule)
         })
     }
 }

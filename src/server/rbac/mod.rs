@@ -2,14 +2,16 @@
 //!
 //! Follows `k8s.io/kubernetes/plugin/pkg/auth/authorizer/rbac/rbac.go`.
 
+mod bindings;
 mod grant;
 mod objects;
 mod rule;
 
 use std::sync::OnceLock;
 
+use bindings::Bindings;
 pub(crate) use grant::{Grant, Member, Names, Right};
-use objects::{Bindings, Objects};
+use objects::Objects;
 pub(super) use rule::resource_path;
 
 use super::profile::Profile;
@@ -71,25 +73,21 @@ impl Authorizer for Rbac {
         verb: &str,
         access: &Access,
     ) -> Result<Decision, cel::Error> {
+        // An authorizer ahead of RBAC lets this group do anything, and gives no reason.
         if subject.groups.iter().any(|group| group == MASTERS_GROUP) {
             return Ok(Decision {
                 allowed: true,
                 reason: String::new(),
             });
         }
-        let namespace = if let Access::Resource(resource) = access {
-            resource.namespace.as_str()
-        } else {
-            ""
+        let namespace = match access {
+            Access::Resource(resource) => resource.namespace.as_str(),
+            Access::Path(_) => "",
         };
         let mut missing_roles = Vec::new();
         for (bound, member) in self.effective().of(subject, namespace) {
             let Some(rules) = &bound.rules else {
-                missing_roles.push(format!(
-                    "{}.rbac.authorization.k8s.io {:?} not found",
-                    bound.role.kind.to_lowercase(),
-                    bound.role.name
-                ));
+                missing_roles.push(bound.missing_role());
                 continue;
             };
             if rules.iter().any(|rule| rule::allows(rule, verb, access)) {
@@ -119,10 +117,12 @@ impl Authorizer for Rbac {
 
 /// It grants nothing on custom resources.
 fn is_for_the_node_authorizer(subject: &Subject, access: &Access) -> bool {
+    let Access::Resource(resource) = access else {
+        return false;
+    };
     let is_kubelet = subject.name.starts_with("system:node:")
         && subject.groups.iter().any(|group| group == "system:nodes");
-    is_kubelet
-        && matches!(access, Access::Resource(resource) if resource.group.is_empty() || resource.group.ends_with(".k8s.io"))
+    is_kubelet && (resource.group.is_empty() || resource.group.ends_with(".k8s.io"))
 }
 
 #[cfg(test)]
@@ -152,7 +152,8 @@ mod tests {
     #[test]
     fn a_binding_to_an_aggregated_role_holds_in_its_namespace_alone() {
         let binding = "{kind: RoleBinding, metadata: {name: b, namespace: plant},
-                        roleRef: {apiGroup: '', kind: ClusterRole, name: view}, subjects: [{kind: Group, name: sre}]}";
+                        roleRef: {apiGroup: '', kind: ClusterRole, name: view},
+                        subjects: [{kind: Group, name: sre}]}";
         let reason =
             r#"RBAC: allowed by RoleBinding "b/plant" of ClusterRole "view" to Group "sre""#;
         assert_eq!(decide(binding, "get", "plant").reason, reason);

@@ -1,17 +1,17 @@
-//! Roles and bindings, and what each binding comes to once its role is looked up.
+//! Roles and bindings as they were written, and the rules that each role comes to.
 //!
 //! Follows `k8s.io/kubernetes/pkg/registry/rbac/validation/rule.go` and
-//! `pkg/controller/clusterroleaggregation`.
+//! `k8s.io/kubernetes/pkg/controller/clusterroleaggregation`.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use k8s_openapi::api::rbac::v1::{self as api, ClusterRole, PolicyRule, RoleBinding, RoleRef};
-use serde::Deserialize;
+use k8s_openapi::api::rbac::v1::{self as api, ClusterRole, PolicyRule, RoleBinding};
+use serde::de::DeserializeOwned;
 
-use super::grant::{Grant, Member};
-use crate::cel::Subject;
-use crate::document::{Code, Document, Json, JsonExt, KeyPath, Problems, Result};
+use super::bindings::{Bindings, Bound};
+use super::grant::Member;
+use crate::document::{Code, Document, Json, JsonExt, KeyPath, Problem, Problems, Result};
 use crate::server::{Profile, Selector, ServiceAccount};
 
 /// Namespace, empty for the cluster, and name.
@@ -30,25 +30,29 @@ struct Role {
     aggregates: Vec<Selector>,
 }
 
-/// In the order in which the server tries them: the cluster's first, then by name.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Bindings {
-    all: Vec<Bound>,
-    /// By namespace and by the name of a user or a group, where it is a member: a binding and a
-    /// position in it.
-    of_user: HashMap<Key, Vec<(usize, usize)>>,
-    of_group: HashMap<Key, Vec<(usize, usize)>>,
-}
+impl Role {
+    fn new(role: ClusterRole, document: &Document, errors: &mut Problems) -> Self {
+        let path = KeyPath::from(["aggregationRule", "clusterRoleSelectors"]);
+        let selectors = role
+            .aggregation_rule
+            .and_then(|rule| rule.cluster_role_selectors);
+        let mut aggregates = Vec::new();
+        for (index, selector) in selectors.iter().flatten().enumerate() {
+            let path = path.index(index);
+            aggregates.push(Selector::read(selector, document, &path, errors));
+        }
+        Self {
+            object: document.value.clone(),
+            rules: role.rules.unwrap_or_default(),
+            aggregates,
+        }
+    }
 
-/// A binding, with the rules of its role.
-#[derive(Clone, Debug)]
-pub(super) struct Bound {
-    pub(super) namespace: String,
-    name: String,
-    pub(super) role: RoleRef,
-    /// `None` when there is no such role.
-    pub(super) rules: Option<Arc<[PolicyRule]>>,
-    pub(super) members: Vec<Member>,
+    fn takes_in(&self, other: &Self) -> bool {
+        self.aggregates
+            .iter()
+            .any(|selector| selector.matches(&other.object))
+    }
 }
 
 impl Objects {
@@ -76,53 +80,15 @@ impl Objects {
     }
 
     pub(super) fn add(&mut self, document: &Document) -> Result<()> {
-        let key = (
-            document
-                .value
-                .text_at(&["metadata", "namespace"])
-                .to_owned(),
-            document.name().to_owned(),
-        );
-        let unreadable = |error| {
-            document.error(
-                Code::InvalidObject,
-                KeyPath::ROOT,
-                format!("cannot read this {}: {error}", document.kind()),
-            )
-        };
-        // The cluster-wide kinds and the namespaced ones have the same fields.
-        let mut untyped = document.value.clone();
-        untyped
-            .map_at(&[])
-            .retain(|key, _| key != "kind" && key != "apiVersion");
+        let namespace = document.value.text_at(&["metadata", "namespace"]);
+        let key = (namespace.to_owned(), document.name().to_owned());
         if document.kind().ends_with("Binding") {
-            self.bindings
-                .insert(key, RoleBinding::deserialize(untyped).map_err(unreadable)?);
+            self.bindings.insert(key, read(document)?);
             return Ok(());
         }
-        let role = ClusterRole::deserialize(&untyped).map_err(unreadable)?;
-        let selectors = role
-            .aggregation_rule
-            .and_then(|rule| rule.cluster_role_selectors)
-            .unwrap_or_default();
-        let path = KeyPath::from(["aggregationRule", "clusterRoleSelectors"]);
-        let (mut aggregates, mut errors) = (Vec::new(), Problems::default());
-        for (index, selector) in selectors.iter().enumerate() {
-            aggregates.push(Selector::read(
-                selector,
-                document,
-                &path.index(index),
-                &mut errors,
-            ));
-        }
-        self.roles.insert(
-            key,
-            Role {
-                object: untyped,
-                rules: role.rules.unwrap_or_default(),
-                aggregates,
-            },
-        );
+        let mut errors = Problems::default();
+        let role = Role::new(read(document)?, document, &mut errors);
+        self.roles.insert(key, role);
         errors.or(())
     }
 
@@ -167,23 +133,32 @@ impl Objects {
                 rules.extend_from_slice(&role.rules);
                 continue;
             }
-            for (key, other) in self
-                .roles
-                .iter()
-                .take_while(|((namespace, _), _)| namespace.is_empty())
-            {
-                if role
-                    .aggregates
-                    .iter()
-                    .any(|selector| selector.matches(&other.object))
-                    && seen.insert(key)
-                {
+            for (key, other) in self.cluster_roles() {
+                if role.takes_in(other) && seen.insert(key) {
                     pending.push(other);
                 }
             }
         }
         rules
     }
+
+    /// They sort first, having no namespace.
+    fn cluster_roles(&self) -> impl Iterator<Item = (&Key, &Role)> {
+        self.roles
+            .iter()
+            .take_while(|((namespace, _), _)| namespace.is_empty())
+    }
+}
+
+/// The cluster-wide kinds and the namespaced ones have the same fields, so one type reads both.
+fn read<T: DeserializeOwned>(document: &Document) -> Result<T, Problem> {
+    let mut untyped = document.value.clone();
+    let parts = untyped.map_at(&[]);
+    parts.retain(|key, _| key != "kind" && key != "apiVersion");
+    serde_json::from_value(untyped).map_err(|error| {
+        let message = format!("cannot read this {}: {error}", document.kind());
+        document.error(Code::InvalidObject, KeyPath::ROOT, message)
+    })
 }
 
 /// An account with no namespace is of the binding's own, `home`.
@@ -201,87 +176,5 @@ fn member(subject: &api::Subject, home: &str) -> Option<Member> {
             &subject.name,
         ))),
         _ => None,
-    }
-}
-
-impl Bindings {
-    fn push(&mut self, bound: Bound) {
-        for (position, member) in bound.members.iter().enumerate() {
-            let (index, name) = match member {
-                Member::Group(name) => (&mut self.of_group, name.clone()),
-                Member::User(name) => (&mut self.of_user, name.clone()),
-                Member::Account(account) => (&mut self.of_user, account.username()),
-            };
-            index
-                .entry((bound.namespace.clone(), name))
-                .or_default()
-                .push((self.all.len(), position));
-        }
-        self.all.push(bound);
-    }
-
-    pub(super) fn all(&self) -> impl Iterator<Item = &Bound> {
-        self.all.iter()
-    }
-
-    /// Those that hold for `subject` in `namespace`, each with the first member that names it.
-    pub(super) fn of(
-        &self,
-        subject: &Subject,
-        namespace: &str,
-    ) -> impl Iterator<Item = (&Bound, &Member)> {
-        let mut places: Vec<(usize, usize)> = Vec::new();
-        for scope in ["", namespace] {
-            places.extend(
-                self.of_user
-                    .get(&(scope.to_owned(), subject.name.clone()))
-                    .into_iter()
-                    .flatten(),
-            );
-            for group in &subject.groups {
-                places.extend(
-                    self.of_group
-                        .get(&(scope.to_owned(), group.clone()))
-                        .into_iter()
-                        .flatten(),
-                );
-            }
-        }
-        places.sort_unstable();
-        places.dedup_by_key(|(binding, _)| *binding);
-        places
-            .into_iter()
-            .map(|(binding, position)| (&self.all[binding], &self.all[binding].members[position]))
-    }
-}
-
-impl Bound {
-    pub(super) fn grant_to<'g>(&'g self, member: &'g Member) -> Grant<'g> {
-        Grant {
-            member,
-            binding: &self.name,
-            namespace: &self.namespace,
-            rules: self.rules.as_deref().unwrap_or_default(),
-        }
-    }
-
-    /// The server's words for why it allows a request.
-    pub(super) fn reason(&self, member: &Member) -> String {
-        let binding = match self.namespace.as_str() {
-            "" => format!("ClusterRoleBinding {:?}", self.name),
-            namespace => format!("RoleBinding {:?}", format!("{}/{namespace}", self.name)),
-        };
-        let who = match member {
-            Member::Group(name) => format!("Group {name:?}"),
-            Member::User(name) => format!("User {name:?}"),
-            Member::Account(account) => format!(
-                "ServiceAccount {:?}",
-                format!("{}/{}", account.name, account.namespace)
-            ),
-        };
-        format!(
-            "RBAC: allowed by {binding} of {} {:?} to {who}",
-            self.role.kind, self.role.name
-        )
     }
 }

@@ -1,7 +1,7 @@
 //! The stage that asks RBAC whether the user may use the URL. It never sees the body.
 //!
 //! Follows `k8s.io/apiserver/pkg/endpoints/filters/authorization.go` and
-//! `handlers/responsewriters/errors.go`.
+//! `k8s.io/apiserver/pkg/endpoints/handlers/responsewriters/errors.go`.
 
 use super::write::{Passed, Write};
 use crate::cel::{Access, Authorizer, ResourceAccess};
@@ -49,6 +49,7 @@ fn attributes(request: &Request) -> (&'static str, ResourceAccess) {
     let mut access = request.access();
     let verb = match request.operation {
         Operation::Delete if request.name.is_empty() => "deletecollection",
+        // kubectl opens a stream with POST.
         Operation::Connect => "create",
         other => other.verb(),
     };
@@ -75,6 +76,46 @@ fn forbidden(request: &Request, verb: &str, access: &ResourceAccess) -> String {
     let (resource, user) = (request.resource.unversioned(), &request.user.username);
     let (path, group) = (resource_path(access), &access.group);
     format!(
-        "{resource}{name} is forbidden: User {user:?} cannot {verb} resource {path:?} in API group {group:?} {scope}"
+        "{resource}{name} is forbidden: User {user:?} cannot {verb} resource {path:?} \
+         in API group {group:?} {scope}"
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::server::Asking;
+    use crate::server::stages::testing::{create, manifest, pump, server};
+
+    fn refusal(manifest: &str) -> String {
+        let asking = Asking {
+            with_rbac: true,
+            with_trace: false,
+        };
+        match create(&server(&[]), manifest, asking).decision {
+            Decision::RefusedByRbac(message) => message,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn the_refusal_of_a_create_names_no_object() {
+        assert_eq!(
+            refusal(&pump("{}")),
+            "pumps.example.com is forbidden: User \"mara\" cannot create resource \"pumps\" \
+             in API group \"example.com\" in the namespace \"plant\""
+        );
+        assert!(refusal(&manifest("v1", "Namespace", "{}")).ends_with("at the cluster scope"));
+    }
+
+    #[test]
+    fn a_delete_with_no_name_is_of_the_collection() {
+        let mut request = Request {
+            operation: Operation::Delete,
+            ..Request::default()
+        };
+        assert_eq!(attributes(&request).0, "deletecollection");
+        request.name = "a".to_owned();
+        assert_eq!(attributes(&request).0, "delete");
+    }
 }

@@ -53,3 +53,28 @@ pub(in crate::server) fn stored(
     storage.as_stored(&mut object);
     Ok(object)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::server::GroupVersionKind;
+    use crate::server::stages::testing::{document, manifest, value};
+
+    #[test]
+    fn only_an_object_typed_by_hand_gets_what_the_server_would_have_added() {
+        let claim = manifest("v1", "PersistentVolumeClaim", "{}");
+        let kinds = Kinds::default();
+        let served = kinds
+            .find(&GroupVersionKind::new("v1", "PersistentVolumeClaim"))
+            .unwrap();
+        let mut written = document(&claim);
+        let by_hand = stored(&written, served, &kinds, &mut Problems::default()).unwrap();
+        assert_eq!(
+            by_hand["metadata"]["finalizers"],
+            value("[kubernetes.io/pvc-protection]")
+        );
+        written.value["metadata"]["uid"] = "1".into();
+        let exported = stored(&written, served, &kinds, &mut Problems::default()).unwrap();
+        assert_eq!(exported["metadata"].get("finalizers"), None);
+    }
+}

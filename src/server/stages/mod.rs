@@ -94,4 +94,6 @@ impl Server {
 }
 
 #[cfg(test)]
+mod testing;
+#[cfg(test)]
 mod tests;

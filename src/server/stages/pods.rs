@@ -1,4 +1,8 @@
 //! What the server does to Pods and Pod templates.
+//!
+//! Follows `k8s.io/kubernetes/pkg/apis/core/v1/defaults.go`,
+//! `k8s.io/kubernetes/pkg/registry/core/pod/strategy.go` and
+//! `k8s.io/kubernetes/pkg/apis/core/helper/qos/qos.go`.
 
 use serde_json::json;
 
@@ -7,55 +11,20 @@ use crate::document::{Json, JsonExt};
 
 const CONTAINER_LISTS: [&str; 2] = ["/spec/containers", "/spec/initContainers"];
 
+/// From text or a number.
 pub(super) fn parse_quantity(value: &Json) -> Option<Quantity> {
-    let text = value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned);
-    Quantity::parse(text.trim()).ok()
-}
-
-/// A reference that the server cannot parse counts as having a tag.
-pub(super) fn pull_policy(image: &str) -> &'static str {
-    let (name, digest) = image
-        .split_once('@')
-        .map_or((image, None), |(name, digest)| (name, Some(digest)));
-    let (repository, tag) = name
-        .rsplit_once(':')
-        .filter(|(_, tag)| !tag.contains('/'))
-        .unzip();
-    let path = repository.unwrap_or(name);
-    let path = path
-        .split_once('/')
-        .filter(|(host, _)| !host.is_empty())
-        .map_or(path, |(_, path)| path);
-    let is_letter = |character: char| character.is_ascii_lowercase() || character.is_ascii_digit();
-    let is_separator =
-        |run: &str| matches!(run, "." | "_" | "__") || run.bytes().all(|byte| byte == b'-');
-    let is_component = |part: &str| {
-        part.starts_with(is_letter)
-            && part.ends_with(is_letter)
-            && part.split(is_letter).all(is_separator)
-    };
-    let is_digest = |digest: &str| {
-        digest
-            .strip_prefix("sha256:")
-            .is_some_and(|hex| hex.len() == 64)
-    };
-    let is_valid = path.split('/').all(is_component) && digest.is_none_or(is_digest);
-    if is_valid && (tag == Some("latest") || tag.is_none() && digest.is_none()) {
-        "Always"
-    } else {
-        "IfNotPresent"
+    match value {
+        Json::String(text) => Quantity::parse(text.trim()).ok(),
+        Json::Number(number) => Quantity::parse(&number.to_string()).ok(),
+        _ => None,
     }
 }
 
 pub(super) fn round_resources(resources: &mut Json) {
-    for amounts in resources
-        .map_at(&[])
-        .values_mut()
-        .filter_map(Json::as_object_mut)
-    {
+    let lists = resources.map_at(&[]).values_mut();
+    for amounts in lists.filter_map(Json::as_object_mut) {
         for amount in amounts.values_mut() {
+            // The decoder has refused what is no quantity.
             if let Some(quantity) = parse_quantity(amount) {
                 *amount = quantity.rounded_up_to_milli().to_string().into();
             }
@@ -63,15 +32,15 @@ pub(super) fn round_resources(resources: &mut Json) {
     }
 }
 
+/// `serviceAccount` is the old name of `serviceAccountName`. The server shows both, and the new one
+/// wins.
 pub(super) fn default_spec(spec: &mut Json) {
-    if let Some(account) = spec
+    let named = spec
         .get("serviceAccountName")
-        .or(spec.get("serviceAccount"))
-        .cloned()
-    {
-        spec.map_at(&[]).extend(
-            ["serviceAccountName", "serviceAccount"].map(|key| (key.to_owned(), account.clone())),
-        );
+        .or(spec.get("serviceAccount"));
+    if let Some(account) = named.cloned() {
+        spec["serviceAccountName"] = account.clone();
+        spec["serviceAccount"] = account;
     }
 }
 
@@ -80,16 +49,18 @@ pub(super) fn default_pod(pod: &mut Json) {
     let shares_network = pod.at(&["spec", "hostNetwork"]) == true;
     for list in CONTAINER_LISTS {
         for container in pod.items_mut(list) {
-            container
-                .fill(json!({"resources": {"requests": container.at(&["resources", "limits"])}}));
-            for port in container
-                .items_mut("/ports")
-                .iter_mut()
-                .filter(|_| shares_network)
-            {
-                port.fill(json!({"hostPort": port.at(&["containerPort"])}));
+            let limits = container.at(&["resources", "limits"]);
+            container.fill(json!({"resources": {"requests": limits}}));
+            if shares_network {
+                expose_ports(container);
             }
         }
+    }
+}
+
+fn expose_ports(container: &mut Json) {
+    for port in container.items_mut("/ports") {
+        port.fill(json!({"hostPort": port.at(&["containerPort"])}));
     }
 }
 
@@ -105,42 +76,93 @@ pub(super) fn copy_app_armor_annotations(pod: &mut Json) {
                 "container.apparmor.security.beta.kubernetes.io/{}",
                 container.text_at(&["name"])
             );
-            let profile = match annotations.text_at(&[&key]) {
-                "runtime/default" => json!({"type": "RuntimeDefault"}),
-                "unconfined" => json!({"type": "Unconfined"}),
-                other => json!(
-                    other
-                        .strip_prefix("localhost/")
-                        .map(|name| json!({"type": "Localhost", "localhostProfile": name}))
-                ),
-            };
-            if !profile.is_null() && profile != of_pod {
+            if let Some(profile) = app_armor_profile(annotations.text_at(&[&key]))
+                && profile != of_pod
+            {
                 container.fill(json!({"securityContext": {"appArmorProfile": profile}}));
             }
         }
     }
 }
 
+fn app_armor_profile(annotation: &str) -> Option<Json> {
+    match annotation {
+        "runtime/default" => Some(json!({"type": "RuntimeDefault"})),
+        "unconfined" => Some(json!({"type": "Unconfined"})),
+        other => {
+            let name = other.strip_prefix("localhost/")?;
+            Some(json!({"type": "Localhost", "localhostProfile": name}))
+        }
+    }
+}
+
 pub(super) fn quality_of_service(pod: &Json) -> &'static str {
-    let containers = ["containers", "initContainers"]
-        .into_iter()
-        .flat_map(|list| pod.items_at(&["spec", list]));
-    let amount = |container: &Json, kind, name| {
-        parse_quantity(container.at(&["resources", kind, name]))
-            .filter(|amount| amount.to_string() != "0")
-    };
-    let pairs = containers.flat_map(|one| {
-        ["cpu", "memory"].map(|name| (amount(one, "requests", name), amount(one, "limits", name)))
-    });
-    let pairs: Vec<_> = pairs.collect();
-    if pairs.iter().all(|pair| matches!(pair, (None, None))) {
+    let (mut asks_for_nothing, mut is_guaranteed) = (true, true);
+    for container in containers(pod) {
+        for resource in ["cpu", "memory"] {
+            let request = amount(container.at(&["resources", "requests", resource]));
+            let limit = amount(container.at(&["resources", "limits", resource]));
+            asks_for_nothing &= request.is_none() && limit.is_none();
+            is_guaranteed &= request
+                .zip(limit)
+                .is_some_and(|(a, b)| a.compare(&b).is_eq());
+        }
+    }
+    if asks_for_nothing {
         "BestEffort"
-    } else if pairs
-        .iter()
-        .all(|pair| matches!(pair, (Some(request), Some(limit)) if request.compare(limit).is_eq()))
-    {
+    } else if is_guaranteed {
         "Guaranteed"
     } else {
         "Burstable"
+    }
+}
+
+fn containers(pod: &Json) -> impl Iterator<Item = &Json> {
+    let init_containers = pod.items_at(&["spec", "initContainers"]);
+    pod.items_at(&["spec", "containers"])
+        .iter()
+        .chain(init_containers)
+}
+
+/// A zero counts as none.
+fn amount(value: &Json) -> Option<Quantity> {
+    parse_quantity(value).filter(|amount| amount.sign().is_ne())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::server::stages::testing::{created, manifest, value};
+
+    fn class_of(spec: &str) -> Json {
+        let pod = created(&manifest("v1", "Pod", &format!("spec: {spec}")));
+        pod["status"]["qosClass"].clone()
+    }
+
+    #[test]
+    fn the_class_of_service_follows_from_the_defaulted_requests() {
+        let limited = "[{resources: {limits: {cpu: 1, memory: 1Gi}}}]";
+        assert_eq!(
+            class_of(&format!("{{containers: {limited}}}")),
+            "Guaranteed"
+        );
+        assert_eq!(
+            class_of(&format!(
+                "{{containers: {limited}, initContainers: [{{}}]}}"
+            )),
+            "Burstable"
+        );
+        assert_eq!(
+            class_of("{containers: [{resources: {requests: {cpu: 0}}}]}"),
+            "BestEffort"
+        );
+    }
+
+    #[test]
+    fn a_port_on_the_hosts_network_is_a_host_port() {
+        let mut pod =
+            value("spec: {hostNetwork: true, containers: [{ports: [{containerPort: 80}]}]}");
+        default_pod(&mut pod);
+        assert_eq!(pod["spec"]["containers"][0]["ports"][0]["hostPort"], 80);
     }
 }

@@ -1,48 +1,23 @@
 //! The chain as a whole: what the policy sees, and which stage answers first.
+//!
+//! The order is that of `k8s.io/apiserver/pkg/endpoints/handlers/create.go`.
 
-use super::admit::Policies;
-use super::{Asking, Draft, Server};
-use crate::document::{Document, Problems};
-use crate::server::{Cluster, Decision, Remark, User};
-
-const POD: &str = "{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: plant}, spec: {containers: [{name: c, image: i}]}}";
-
-fn parse(yaml: &str) -> Vec<Document> {
-    Document::parse_all("test", yaml, &mut Problems::default()).unwrap()
-}
+use super::testing::{self, POD, create, policy};
+use super::{Asking, Server};
+use crate::server::{Decision, Remark};
 
 /// One policy on Pods for each action and expression.
 fn server(rules: &[(&str, &str)]) -> Server {
     let mut documents = Vec::new();
     for (index, (action, expression)) in rules.iter().enumerate() {
-        let head =
-            format!("apiVersion: admissionregistration.k8s.io/v1, metadata: {{name: p{index}}}");
-        documents.extend(parse(&format!(
-            "{{{head}, kind: ValidatingAdmissionPolicy, spec: {{validations: [{{expression: {expression:?}}}],
-              matchConstraints: {{resourceRules: [{{apiGroups: [''], apiVersions: [v1], operations: ['*'], resources: [pods]}}]}}}}}}"
-        )));
-        documents.extend(parse(&format!(
-            "{{{head}, kind: ValidatingAdmissionPolicyBinding, spec: {{policyName: p{index}, validationActions: [{action}]}}}}"
-        )));
+        let spec = format!("validations: [{{expression: {expression:?}}}]");
+        documents.extend(policy(&format!("p{index}"), action, &spec));
     }
-    let policies =
-        Policies::load(&documents, Default::default(), &mut Problems::default()).unwrap();
-    Server {
-        cluster: Cluster::default(),
-        policies,
-    }
+    testing::server(&documents)
 }
 
 fn decide<'s>(server: &'s Server, manifest: &str, asking: Asking) -> Decision<'s> {
-    let (manifest, user) = (parse(manifest).remove(0), User::in_no_group("mara"));
-    server
-        .write(
-            Draft::create(&manifest, &user),
-            asking,
-            &mut Problems::default(),
-        )
-        .unwrap()
-        .decision
+    create(server, manifest, asking).decision
 }
 
 #[test]

@@ -33,16 +33,19 @@ fn lists(entries: &[String], wanted: &str) -> bool {
 }
 
 impl Rule {
+    fn has(&self, resource: &str, subresource: &str) -> bool {
+        let wanted = (resource, subresource);
+        self.resources
+            .binary_search_by(|(a, b)| (a.as_str(), b.as_str()).cmp(&wanted))
+            .is_ok()
+    }
+
+    /// `*` alone covers no subresource, yet `pods/*` covers `pods` itself.
     fn names_resource(&self, resource: &GroupVersionResource, subresource: &str) -> bool {
-        let has = |wanted: (&str, &str)| {
-            self.resources
-                .binary_search_by(|(a, b)| (a.as_str(), b.as_str()).cmp(&wanted))
-                .is_ok()
-        };
         lists(&self.groups, &resource.group)
             && [&resource.resource, "*"]
                 .into_iter()
-                .any(|name| has((name, "*")) || has((name, subresource)))
+                .any(|name| self.has(name, "*") || self.has(name, subresource))
     }
 
     pub(super) fn matches_but_for_version(
@@ -74,10 +77,43 @@ impl Criteria {
 
     /// False only when no request on `resource` can match.
     pub(super) fn may_match(&self, resource: &GroupVersionResource, subresource: &str) -> bool {
+        // Two groups serve the same events, so a rule on either may match the other.
         resource.resource == "events"
             || self
                 .rules
                 .iter()
                 .any(|rule| rule.names_resource(resource, subresource))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::server::GroupResource;
+
+    #[test]
+    fn a_wildcard_covers_one_side_of_the_slash() {
+        let pods = GroupResource::from("pods").at("v1");
+        for (resource, subresource, covers_pods, covers_status) in [
+            ("*", "", true, false),
+            ("*", "status", false, true),
+            ("pods", "*", true, true),
+            ("nodes", "*", false, false),
+        ] {
+            let rule = Rule {
+                operations: Vec::new(),
+                groups: vec![String::new()],
+                versions: Vec::new(),
+                resources: vec![(resource.to_owned(), subresource.to_owned())],
+                names: Vec::new(),
+                is_namespaced: None,
+            };
+            assert_eq!(rule.names_resource(&pods, ""), covers_pods, "{rule:?}");
+            assert_eq!(
+                rule.names_resource(&pods, "status"),
+                covers_status,
+                "{rule:?}"
+            );
+        }
     }
 }

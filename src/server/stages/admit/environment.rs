@@ -1,7 +1,8 @@
 //! The variables that a policy's expressions see, and the type that each must have.
+//!
+//! Follows `compile.go` and `composition.go` in `k8s.io/apiserver/pkg/admission/plugin/cel`.
 
-use std::sync::LazyLock;
-
+use super::globals::COMMON;
 use crate::cel::{Check, CompileError, Dialect, Environment, Program, Record, Type};
 use crate::server::profile::Profile;
 
@@ -33,54 +34,50 @@ impl Scope {
         }
     }
 
-    /// The server keeps only plain types, lists and maps.
     pub(super) fn declare(&mut self, name: &str, of: &Type) {
-        fn kept(of: &Type) -> Type {
-            match of {
-                Type::List(item) => Type::list(kept(item)),
-                Type::Map(key, value) => Type::map(kept(key), kept(value)),
-                Type::Optional(_) | Type::Meta(_) | Type::Named(_) | Type::Record(_) => Type::Dyn,
-                plain => plain.clone(),
-            }
+        let variables = self.variables.get_or_insert_default();
+        variables.push((name.to_owned(), as_declared(of)));
+    }
+
+    fn environment(&self, role: Role) -> Environment {
+        let mut globals = COMMON.to_vec();
+        if self.has_params {
+            globals.push(("params", Type::Dyn));
         }
-        self.variables
-            .get_or_insert_default()
-            .push((name.to_owned(), kept(of)));
+        if role != Role::Message {
+            globals.push(("authorizer", Check::AUTHORIZER_TYPE));
+            globals.push(("authorizer.requestResource", Check::RESOURCE_TYPE));
+        }
+        if role != Role::Condition
+            && let Some(fields) = self.variables.clone()
+        {
+            let name = "kubernetes.variables";
+            globals.push(("variables", Type::Record(Record { name, fields }.into())));
+        }
+        Environment {
+            dialect: self.dialect,
+            globals,
+        }
     }
 }
 
+/// Of a variable's type, the server keeps only plain types, lists and maps.
+fn as_declared(of: &Type) -> Type {
+    match of {
+        Type::List(item) => Type::list(as_declared(item)),
+        Type::Map(key, value) => Type::map(as_declared(key), as_declared(value)),
+        Type::Optional(_) | Type::Meta(_) | Type::Named(_) | Type::Record(_) => Type::Dyn,
+        plain => plain.clone(),
+    }
+}
+
+/// The server wants the role's very type, so it refuses a `dyn` such as `object.spec.paused`.
 pub(crate) fn compile(
     source: &str,
     role: Role,
     scope: &Scope,
 ) -> Result<Program, Vec<CompileError>> {
-    let mut globals = COMMON.to_vec();
-    globals.extend(scope.has_params.then_some(("params", Type::Dyn)));
-    if role != Role::Message {
-        globals.extend([
-            ("authorizer", Check::AUTHORIZER_TYPE),
-            ("authorizer.requestResource", Check::RESOURCE_TYPE),
-        ]);
-    }
-    if let Some(fields) = scope.variables.clone().filter(|_| role != Role::Condition) {
-        globals.push((
-            "variables",
-            Type::Record(
-                Record {
-                    name: "kubernetes.variables",
-                    fields,
-                }
-                .into(),
-            ),
-        ));
-    }
-    let program = Program::compile(
-        source,
-        &Environment {
-            dialect: scope.dialect,
-            globals,
-        },
-    )?;
+    let program = Program::compile(source, &scope.environment(role))?;
     let (wanted, mend) = match (role, program.result_type()) {
         (Role::Condition | Role::Validation, Type::Bool)
         | (Role::Message | Role::Annotation, Type::String)
@@ -101,94 +98,33 @@ pub(crate) fn compile(
     }])
 }
 
-static COMMON: LazyLock<[(&str, Type); 4]> = LazyLock::new(|| {
-    [
-        ("object", Type::Dyn),
-        ("oldObject", Type::Dyn),
-        ("request", request_type()),
-        ("namespaceObject", namespace_type()),
-    ]
-});
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-const TEXT: Type = Type::String;
-
-fn request_type() -> Type {
-    let kind = Type::record(
-        "kubernetes.GroupVersionKind",
-        [("group", TEXT), ("version", TEXT), ("kind", TEXT)],
-    );
-    let resource = Type::record(
-        "kubernetes.GroupVersionResource",
-        [("group", TEXT), ("version", TEXT), ("resource", TEXT)],
-    );
-    let extra = Type::map(TEXT, Type::list(TEXT));
-    let user = Type::record(
-        "kubernetes.UserInfo",
-        [
-            ("username", TEXT),
-            ("uid", TEXT),
-            ("groups", Type::list(TEXT)),
-            ("extra", extra),
-        ],
-    );
-    Type::record(
-        "kubernetes.AdmissionRequest",
-        [
-            ("kind", kind.clone()),
-            ("resource", resource.clone()),
-            ("subResource", TEXT),
-            ("requestKind", kind),
-            ("requestResource", resource),
-            ("requestSubResource", TEXT),
-            ("name", TEXT),
-            ("namespace", TEXT),
-            ("operation", TEXT),
-            ("userInfo", user),
-            ("dryRun", Type::Bool),
-            ("options", Type::Dyn),
-        ],
-    )
-}
-
-fn namespace_type() -> Type {
-    let metadata = Type::record(
-        "kubernetes.NamespaceMetadata",
-        [
-            ("name", TEXT),
-            ("generateName", TEXT),
-            ("namespace", TEXT),
-            ("labels", Type::map(TEXT, TEXT)),
-            ("annotations", Type::map(TEXT, TEXT)),
-            // Declared in capitals and stored in lower case, so it can never be read.
-            ("UID", TEXT),
-            ("creationTimestamp", Type::Timestamp),
-            ("deletionGracePeriodSeconds", Type::Int),
-            ("deletionTimestamp", Type::Timestamp),
-            ("generation", Type::Int),
-            ("resourceVersion", TEXT),
-            ("finalizers", Type::list(TEXT)),
-        ],
-    );
-    let condition = Type::record(
-        "kubernetes.NamespaceCondition",
-        [
-            ("status", TEXT),
-            ("type", TEXT),
-            ("lastTransitionTime", Type::Timestamp),
-            ("message", TEXT),
-            ("reason", TEXT),
-        ],
-    );
-    let spec = Type::record(
-        "kubernetes.NamespaceSpec",
-        [("finalizers", Type::list(TEXT))],
-    );
-    let status = Type::record(
-        "kubernetes.NamespaceStatus",
-        [("conditions", Type::list(condition)), ("phase", TEXT)],
-    );
-    Type::record(
-        "kubernetes.Namespace",
-        [("metadata", metadata), ("spec", spec), ("status", status)],
-    )
+    #[test]
+    fn each_role_has_its_own_names_and_its_own_type() {
+        let mut scope = Scope::new(Default::default());
+        scope.declare("a", &Type::Bool);
+        for (source, role, compiles) in [
+            ("variables.a", Role::Validation, true),
+            ("variables.a", Role::Condition, false),
+            ("params == null", Role::Validation, false),
+            ("object.spec.paused", Role::Validation, false),
+            ("object.spec.paused", Role::Variable, true),
+            ("null", Role::Annotation, true),
+            ("null", Role::Message, false),
+            (
+                "authorizer.path('/').check('get').reason()",
+                Role::Message,
+                false,
+            ),
+        ] {
+            assert_eq!(
+                compile(source, role, &scope).is_ok(),
+                compiles,
+                "{source} as {role:?}"
+            );
+        }
+    }
 }

@@ -8,6 +8,7 @@ mod conversion;
 mod criteria;
 mod dispatch;
 mod environment;
+mod globals;
 mod load;
 mod matching;
 mod outcome;
@@ -16,6 +17,7 @@ mod phase;
 mod policy;
 mod response;
 mod validator;
+mod warnings;
 
 pub(crate) use environment::{Role, Scope, compile};
 pub(crate) use outcome::{Evaluation, Failure, Outcome, Step};

@@ -1,4 +1,7 @@
 //! All that admission found out about one request.
+//!
+//! Follows `policy_decision.go` and the messages of `dispatcher.go`, in
+//! `k8s.io/apiserver/pkg/admission/plugin/policy/validating`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -93,23 +96,19 @@ impl Failure<'_> {
 
     /// The server's message for a denial.
     pub(crate) fn denial(&self) -> String {
-        let binding = self
-            .binding
-            .map(|binding| format!(" with binding '{}'", binding.name))
-            .unwrap_or_default();
-        format!(
-            "ValidatingAdmissionPolicy '{}'{binding} denied request: {}",
-            self.policy.name, self.message
-        )
+        let (policy, message) = (&self.policy.name, &self.message);
+        let with_binding = match self.binding {
+            Some(binding) => format!(" with binding '{}'", binding.name),
+            None => String::new(),
+        };
+        format!("ValidatingAdmissionPolicy '{policy}'{with_binding} denied request: {message}")
     }
 
     pub(crate) fn warning(&self) -> String {
-        let (policy, binding) = (
-            &self.policy.name,
-            self.binding.map_or("", |binding| &binding.name),
-        );
         format!(
-            "Validation failed for ValidatingAdmissionPolicy '{policy}' with binding '{binding}': {}",
+            "Validation failed for ValidatingAdmissionPolicy '{}' with binding '{}': {}",
+            self.policy.name,
+            self.binding.map_or("", |binding| &binding.name),
             self.message
         )
     }

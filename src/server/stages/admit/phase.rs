@@ -1,4 +1,7 @@
 //! One of a policy's four phases: its bound variables, its cache of lazy ones and its cost budget.
+//!
+//! Follows `activation.go`, `composition.go` and `ForInput` in `condition.go`, in
+//! `k8s.io/apiserver/pkg/admission/plugin/cel`.
 
 use std::cell::{Cell, OnceCell, RefCell};
 
@@ -6,7 +9,7 @@ use super::context::Context;
 use super::environment::Role;
 use super::outcome::{Evaluation, Step};
 use super::policy::{Expression, Policy};
-use crate::cel::{self, Activation, Check, Effort, Failure, Trace, Unknown, Value};
+use crate::cel::{self, Activation, Check, Effort, Failure, Trace, Value};
 use crate::document::{Code, Json, JsonExt, Problem};
 use crate::server::request::Body;
 use crate::server::variable::RequestVariable;
@@ -14,20 +17,28 @@ use crate::server::variable::RequestVariable;
 /// Variables that read variables recurse on our stack.
 const MAX_VARIABLE_DEPTH: usize = 64;
 
+/// What differs from one policy, binding or param to the next.
 #[derive(Clone, Copy)]
 pub(super) struct Inputs<'a> {
-    /// The new object and the old.
-    pub(super) objects: [&'a Body; 2],
-    /// `request` for conditions, and for the rest.
-    pub(super) requests: [&'a RequestVariable<'a>; 2],
+    pub(super) object: &'a Body,
+    pub(super) old_object: &'a Body,
+    /// After a conversion, conditions still see the resource that was asked for.
+    pub(super) request_of_conditions: &'a RequestVariable<'a>,
+    pub(super) request: &'a RequestVariable<'a>,
     pub(super) params: &'a Body,
 }
 
 impl<'a> Inputs<'a> {
-    pub(super) fn new(objects: [&'a Body; 2], requests: [&'a RequestVariable<'a>; 2]) -> Self {
+    /// With no param.
+    pub(super) fn new(
+        [object, old_object]: [&'a Body; 2],
+        [request_of_conditions, request]: [&'a RequestVariable<'a>; 2],
+    ) -> Self {
         Self {
-            objects,
-            requests,
+            object,
+            old_object,
+            request_of_conditions,
+            request,
             params: &Body {
                 json: Json::Null,
                 unseen: None,
@@ -36,11 +47,8 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// Why a phase gave no results.
-pub(super) enum Halt {
-    OutOfBudget,
-    Undecided(Unknown),
-}
+/// The expressions of a phase have together cost more than the server allows.
+pub(super) struct OutOfBudget;
 
 pub(super) struct Phase<'a, 'c, 'p> {
     context: &'a Context<'c, 'p>,
@@ -50,7 +58,9 @@ pub(super) struct Phase<'a, 'c, 'p> {
     trimmed_namespace: &'a OnceCell<Body>,
     /// The few variables that were read, by position.
     cache: RefCell<Vec<(usize, cel::Outcome<'a>)>>,
+    /// How many variables are being evaluated.
     depth: Cell<usize>,
+    /// By the expression under way, with the variables that it was first to read.
     spent: Cell<u64>,
     effort: Effort,
 }
@@ -63,17 +73,16 @@ impl<'a, 'c, 'p: 'a> Phase<'a, 'c, 'p> {
         role: Role,
         trimmed_namespace: &'a OnceCell<Body>,
     ) -> Self {
-        let (cache, depth, spent, effort) = Default::default();
         Self {
             context,
             policy,
             inputs,
             role,
             trimmed_namespace,
-            cache,
-            depth,
-            spent,
-            effort,
+            cache: RefCell::default(),
+            depth: Cell::default(),
+            spent: Cell::default(),
+            effort: Effort::default(),
         }
     }
 
@@ -82,11 +91,9 @@ impl<'a, 'c, 'p: 'a> Phase<'a, 'c, 'p> {
         &self,
         expression: &'p Expression,
         budget: &mut u64,
-    ) -> Result<cel::Outcome<'a>, Halt> {
+    ) -> Result<cel::Outcome<'a>, OutOfBudget> {
         let outcome = self.run(expression);
-        *budget = budget
-            .checked_sub(self.spent.take())
-            .ok_or(Halt::OutOfBudget)?;
+        *budget = budget.checked_sub(self.spent.take()).ok_or(OutOfBudget)?;
         Ok(outcome)
     }
 
@@ -108,96 +115,90 @@ impl<'a, 'c, 'p: 'a> Phase<'a, 'c, 'p> {
     }
 
     fn namespace_object(&self) -> Value<'a> {
+        // The server evaluates conditions before it has looked the namespace up.
         if self.role == Role::Condition || !self.context.request.is_namespaced() {
             return Value::Null;
         }
         let namespace = self.context.namespace(true);
+        // It trims the namespace for validations and messages, and passes it whole to annotations.
         if self.role == Role::Annotation {
             return namespace.value();
         }
-        // Validations and messages see only these parts.
-        let trimmed = self.trimmed_namespace.get_or_init(|| {
-            let mut trimmed = namespace.clone();
-            trimmed
-                .json
-                .map_at(&[])
-                .retain(|key, _| ["metadata", "spec", "status"].contains(&key.as_str()));
-            trimmed
-                .json
-                .map_at(&["metadata"])
-                .retain(|key, _| key != "managedFields" && key != "ownerReferences");
-            trimmed
-        });
-        trimmed.value()
+        self.trimmed_namespace
+            .get_or_init(|| trimmed(namespace))
+            .value()
     }
 
-    fn authorizer(&self, for_request_resource: bool) -> Value<'a> {
-        let (rbac, request) = (&self.context.cluster.rbac, self.context.request);
+    /// Messages and annotations are given no authorizer, though they or their variables compile.
+    fn authorizer(&self, name: &str) -> Result<Check<'a>, cel::Error> {
+        if !matches!(self.role, Role::Condition | Role::Validation) {
+            return Err(Failure::NoSuchAttribute(name.to_owned()).into());
+        }
+        let rbac = &self.context.cluster.rbac;
         if !rbac.has_given_bindings() {
-            let message = "a policy asks the authorizer, and only Kubernetes' built-in roles are taken to be bound";
-            self.context.assume(
-                Problem::warning(Code::AssumedRbac, message)
-                    .help("add your roles and bindings with `--state`"),
-            );
+            let message = "a policy asks the authorizer, \
+                and only Kubernetes' built-in roles are taken to be bound";
+            let warning = Problem::warning(Code::AssumedRbac, message);
+            self.context
+                .assume(warning.help("add your roles and bindings with `--state`"));
         }
-        let check = Check::new(rbac, request.user.subject());
-        if for_request_resource {
-            check.on_resource(request.access()).into()
-        } else {
-            check.into()
+        Ok(Check::new(rbac, self.context.request.user.subject()))
+    }
+
+    /// The variable at `index`, which is evaluated once in a phase, and only if it is read.
+    fn variable(&self, index: usize) -> cel::Outcome<'a> {
+        if let Some((_, known)) = self.cache.borrow().iter().find(|(own, _)| *own == index) {
+            return known.clone();
         }
+        if self.depth.get() >= MAX_VARIABLE_DEPTH {
+            return Err(cel::Error::unsupported(format!(
+                "variables refer to each other more than {MAX_VARIABLE_DEPTH} deep, \
+                 the limit of this tool"
+            )));
+        }
+        let variable = &self.policy.variables[index];
+        self.depth.update(|depth| depth + 1);
+        let outcome = self
+            .run(variable)
+            .map_err(|error| in_variable(&variable.name, error));
+        self.depth.update(|depth| depth - 1);
+        self.cache.borrow_mut().push((index, outcome.clone()));
+        outcome
     }
 }
 
 impl<'a, 'p: 'a> Activation<'a> for Phase<'a, '_, 'p> {
     fn global(&self, name: &str) -> cel::Outcome<'a> {
+        let inputs = &self.inputs;
         Ok(match name {
             "variables" => Value::Lazy,
-            "request" => {
-                Value::of_fields(self.inputs.requests[usize::from(self.role != Role::Condition)])
+            "request" if self.role == Role::Condition => {
+                Value::of_fields(inputs.request_of_conditions)
             }
-            "object" => self.inputs.objects[0].value(),
-            "oldObject" => self.inputs.objects[1].value(),
-            "params" => self.inputs.params.value(),
+            "request" => Value::of_fields(inputs.request),
+            "object" => inputs.object.value(),
+            "oldObject" => inputs.old_object.value(),
+            "params" => inputs.params.value(),
             "namespaceObject" => self.namespace_object(),
-            _ if matches!(self.role, Role::Condition | Role::Validation) => {
-                self.authorizer(name != "authorizer")
+            "authorizer" => self.authorizer(name)?.into(),
+            "authorizer.requestResource" => {
+                let resource = self.context.request.access();
+                self.authorizer(name)?.on_resource(resource).into()
             }
             _ => return Err(Failure::NoSuchAttribute(name.to_owned()).into()),
         })
     }
 
     fn lazy_field(&self, name: &str) -> Option<cel::Outcome<'a>> {
-        let variables = &self.policy.variables;
         let name = if name.contains('_') {
             &unescaped(name)
         } else {
             name
         };
-        let index = variables
-            .iter()
-            .rposition(|variable| variable.name == name)?;
-        if let Some((_, known)) = self.cache.borrow().iter().find(|(own, _)| *own == index) {
-            return Some(known.clone());
-        }
-        if self.depth.get() >= MAX_VARIABLE_DEPTH {
-            let cause = format!(
-                "variables refer to each other more than {MAX_VARIABLE_DEPTH} deep, the limit of this tool"
-            );
-            return Some(Err(cel::Error::unsupported(cause)));
-        }
-        self.depth.update(|depth| depth + 1);
-        let outcome = self.run(&variables[index]).map_err(|error| match error {
-            cel::Error::Failed(cause) => Failure::InVariable {
-                name: name.to_owned(),
-                cause: cause.into(),
-            }
-            .into(),
-            unknown @ cel::Error::Unknown(_) => unknown,
-        });
-        self.depth.update(|depth| depth - 1);
-        self.cache.borrow_mut().push((index, outcome.clone()));
-        Some(outcome)
+        // Of two variables with one name, the later stands.
+        let mut variables = self.policy.variables.iter();
+        let index = variables.rposition(|variable| variable.name == name)?;
+        Some(self.variable(index))
     }
 
     fn effort(&self) -> &Effort {
@@ -205,17 +206,70 @@ impl<'a, 'p: 'a> Activation<'a> for Phase<'a, '_, 'p> {
     }
 }
 
+fn trimmed(namespace: &Body) -> Body {
+    let mut trimmed = namespace.clone();
+    let parts = trimmed.json.map_at(&[]);
+    parts.retain(|key, _| ["metadata", "spec", "status"].contains(&key.as_str()));
+    let metadata = trimmed.json.map_at(&["metadata"]);
+    metadata.remove("managedFields");
+    metadata.remove("ownerReferences");
+    trimmed
+}
+
+/// The server names the variable in its own errors. An unknown stays as it is.
+fn in_variable(name: &str, error: cel::Error) -> cel::Error {
+    let cel::Error::Failed(cause) = error else {
+        return error;
+    };
+    let (name, cause) = (name.to_owned(), cause.into());
+    Failure::InVariable { name, cause }.into()
+}
+
 /// The server undoes a CRD's escapes in a variable's name, so one that holds them cannot be read.
 fn unescaped(name: &str) -> String {
-    let escapes = [
-        ("__dot__", "."),
-        ("__dash__", "-"),
-        ("__slash__", "/"),
-        ("__underscores__", "__"),
-    ];
-    escapes
-        .iter()
-        .fold(name.to_owned(), |name, (escape, plain)| {
-            name.replace(escape, plain)
-        })
+    name.replace("__dot__", ".")
+        .replace("__dash__", "-")
+        .replace("__slash__", "/")
+        .replace("__underscores__", "__")
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::server::Asking;
+    use crate::server::stages::testing::{POD, create, policy, server};
+
+    fn denial(spec: &str) -> Option<String> {
+        let server = server(&policy("p", "Deny", spec));
+        let mut failures = create(&server, POD, Asking::default()).outcome.failures;
+        failures.pop().map(|failure| failure.message)
+    }
+
+    #[test]
+    fn a_variable_fails_only_when_it_is_read_and_is_then_named() {
+        let spec = "{variables: [{name: a, expression: object.absent}],
+            validations: [{expression: 1 < 2 || variables.a == 1}]}";
+        assert_eq!(denial(spec), None);
+        let message = denial(&spec.replace('<', ">")).unwrap();
+        assert!(message.ends_with(r#"variable "a" fails to evaluate: no such key: absent"#));
+    }
+
+    #[test]
+    fn a_variable_is_paid_for_once() {
+        let reads = "{expression: variables.a || true},".repeat(29);
+        let variable = r#"{name: a, expression: "authorizer.path('/').check('get').allowed()"}"#;
+        assert_eq!(
+            denial(&format!(
+                "{{variables: [{variable}], validations: [{reads}]}}"
+            )),
+            None
+        );
+    }
+
+    #[test]
+    fn a_condition_does_not_see_the_namespace() {
+        let spec = "{matchConditions: [{name: a, expression: namespaceObject == null}],
+            validations: [{expression: 'false',
+                messageExpression: namespaceObject.metadata.name}]}";
+        assert_eq!(denial(spec).unwrap(), "plant");
+    }
 }

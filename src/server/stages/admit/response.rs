@@ -1,4 +1,6 @@
 //! What the client and the audit log are told.
+//!
+//! Follows `k8s.io/apiserver/pkg/admission/plugin/policy/validating/dispatcher.go`.
 
 use std::collections::BTreeMap;
 
@@ -6,6 +8,7 @@ use serde::Serialize;
 
 use super::outcome::{Failure, Outcome};
 use super::policy::{Action, Reason};
+use super::warnings::as_headers;
 
 const FAILURE_ANNOTATION: &str = "validation.policy.admission.k8s.io/validation_failure";
 
@@ -52,84 +55,76 @@ impl Response {
 impl Outcome<'_> {
     /// The warnings and audit annotations, which a refusal carries too.
     pub(in crate::server) fn remarks(&self, uid: &str) -> Response {
-        let published = self
-            .annotations
-            .iter()
-            .map(|(key, values)| (key.clone(), values.join(", ")));
-        let audited = self
-            .failures_that(Action::Audit)
-            .next()
-            .map(|first| (FAILURE_ANNOTATION.to_owned(), audit_record(first)));
-        let warnings = as_headers(self.failures_that(Action::Warn).map(Failure::warning));
+        let mut audit_annotations = BTreeMap::new();
+        for (key, values) in &self.annotations {
+            audit_annotations.insert(key.clone(), values.join(", "));
+        }
+        // The server refuses to overwrite an annotation, so only the first failure is logged.
+        if let Some(first) = self.failures_that(Action::Audit).next() {
+            audit_annotations.insert(FAILURE_ANNOTATION.to_owned(), audit_record(first));
+        }
         Response {
             uid: uid.to_owned(),
             allowed: true,
             status: None,
-            warnings,
-            audit_annotations: published.chain(audited).collect(),
+            warnings: as_headers(self.failures_that(Action::Warn).map(Failure::warning)),
+            audit_annotations,
         }
     }
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct AuditRecord<'a> {
+    message: &'a str,
+    policy: &'a str,
+    binding: &'a str,
+    expression_index: usize,
+    validation_actions: &'a [Action],
+}
+
+#[expect(clippy::expect_used, reason = "text and numbers always serialize")]
 fn audit_record(failure: &Failure<'_>) -> String {
-    #[derive(Serialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Record<'a> {
-        message: &'a str,
-        policy: &'a str,
-        binding: &'a str,
-        expression_index: usize,
-        validation_actions: &'a [Action],
-    }
-    let record = Record {
+    let record = AuditRecord {
         message: &failure.message,
         policy: &failure.policy.name,
         binding: failure.binding.map_or("", |binding| &binding.name),
         expression_index: failure.expression_index,
         validation_actions: failure.actions,
     };
-    let json = serde_json::to_string(&[record]).unwrap_or_default();
-    // Go's encoder escapes these.
-    let escaped = ['<', '>', '&', '\u{2028}', '\u{2029}'];
+    escaped_for_html(serde_json::to_string(&[record]).expect("a record is JSON"))
+}
+
+/// As Go's encoder leaves it.
+fn escaped_for_html(mut json: String) -> String {
     if json.is_ascii() && memchr::memchr3(b'<', b'>', b'&', json.as_bytes()).is_none() {
         return json;
     }
-    escaped.iter().fold(json, |json, found| {
-        json.replace(*found, &format!("\\u{:04x}", u32::from(*found)))
-    })
+    for character in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
+        json = json.replace(character, &format!("\\u{:04x}", u32::from(character)));
+    }
+    json
 }
 
-/// The warnings that survive as HTTP headers: no duplicates, no control characters, and a bound on
-/// their length.
-fn as_headers(warnings: impl Iterator<Item = String>) -> Vec<String> {
-    const TOTAL_CHARACTERS: usize = 4096;
-    const CUT_CHARACTERS: usize = 256;
-    let length = |texts: &[String]| texts.iter().map(|text| text.chars().count()).sum::<usize>();
-    let as_header = |text: &String, is_cutting: bool| {
-        let text: String = text
-            .chars()
-            .take(if is_cutting {
-                CUT_CHARACTERS
-            } else {
-                usize::MAX
-            })
-            .collect();
-        (!text.contains(char::is_control)).then_some(text)
-    };
-    let (mut seen, mut headers, mut is_cutting) = (Vec::new(), Vec::new(), false);
-    for warning in warnings {
-        if seen.contains(&warning) || is_cutting && length(&headers) >= TOTAL_CHARACTERS {
-            continue;
-        }
-        headers.extend(as_header(&warning, is_cutting));
-        seen.push(warning);
-        if !is_cutting && length(&headers) > TOTAL_CHARACTERS {
-            is_cutting = true;
-            headers = seen
-                .iter()
-                .filter_map(|text| as_header(text, true))
-                .collect();
-        }
+#[cfg(test)]
+mod tests {
+    use crate::server::Asking;
+    use crate::server::stages::testing::{POD, create, policy, server};
+
+    #[test]
+    fn only_the_first_audited_failure_is_logged_with_gos_escapes() {
+        let spec =
+            "validations: [{expression: 'true'}, {expression: 1 > 2}, {expression: 'false'}]";
+        let server = server(&policy("p", "Audit", spec));
+        let response = create(&server, POD, Asking::default()).response();
+        assert!(response.allowed);
+        let wanted = concat!(
+            r#"[{"message":"failed expression: 1 \u003e 2","policy":"p","binding":"p","#,
+            r#""expressionIndex":1,"validationActions":["Audit"]}]"#
+        );
+        assert_eq!(
+            response.audit_annotations[super::FAILURE_ANNOTATION],
+            wanted
+        );
     }
-    headers
 }

@@ -1,11 +1,14 @@
 //! Runs a policy for one binding and param: conditions, validations, messages, annotations.
+//!
+//! Follows `k8s.io/apiserver/pkg/admission/plugin/policy/validating/validator.go`, and
+//! `k8s.io/apiserver/pkg/admission/plugin/webhook/matchconditions/matcher.go`.
 
 use std::cell::OnceCell;
 
 use super::context::Context;
 use super::environment::Role;
 use super::outcome::Failure;
-use super::phase::{Halt, Inputs, Phase};
+use super::phase::{Inputs, OutOfBudget, Phase};
 use super::policy::{Binding, Expression, Policy, Reason, Validation};
 use crate::cel::{self, Unknown, Value};
 use crate::server::request::Body;
@@ -32,11 +35,26 @@ pub(super) fn validate<'p>(
     };
     match run.all_phases() {
         Ok(()) => {}
-        Err(Halt::OutOfBudget) => run.fail_with_error(0, OUT_OF_BUDGET.to_owned()),
+        Err(Halt::OutOfBudget) => run.fail_as_a_whole(OUT_OF_BUDGET.to_owned()),
         Err(Halt::Undecided(cause)) => return Err(cause),
     }
     Ok(())
 }
+
+/// Why a run ended early.
+enum Halt {
+    OutOfBudget,
+    Undecided(Unknown),
+}
+
+impl From<OutOfBudget> for Halt {
+    fn from(_: OutOfBudget) -> Self {
+        Self::OutOfBudget
+    }
+}
+
+/// By validation: what its `messageExpression` gave, if it has one.
+type Messages<'a> = Result<Vec<Option<cel::Outcome<'a>>>, OutOfBudget>;
 
 struct Run<'r, 'c, 'p> {
     context: &'r Context<'c, 'p>,
@@ -46,92 +64,73 @@ struct Run<'r, 'c, 'p> {
     trimmed_namespace: OnceCell<Body>,
 }
 
-impl<'p> Run<'_, '_, 'p> {
-    /// Evaluates every expression of a phase. A gap gives null.
-    fn phase(
-        &self,
-        role: Role,
-        expressions: impl Iterator<Item = Option<&'p Expression>>,
-        budget: &mut u64,
-    ) -> Result<Vec<cel::Outcome<'_>>, Halt> {
-        let phase = Phase::new(
+impl<'c, 'p> Run<'_, 'c, 'p> {
+    fn all_phases(&self) -> Result<(), Halt> {
+        if !self.conditions_hold()? {
+            return Ok(());
+        }
+        // Messages get what the validations leave of one budget. Annotations get a fresh one.
+        let (mut shared_budget, mut own_budget) = (BUDGET, BUDGET);
+        let tests = self.policy.validations.iter().map(|one| &one.test);
+        let results = self.evaluate(Role::Validation, tests, &mut shared_budget)?;
+        let messages = self.messages(&mut shared_budget);
+        let annotations =
+            self.evaluate(Role::Annotation, &self.policy.annotations, &mut own_budget)?;
+        self.context.mark_matched(self.policy);
+        // What follows an unknown is still recorded, since a certain denial settles the request.
+        let mut decided = Ok(());
+        for (index, result) in results.into_iter().enumerate() {
+            decided = decided.and(self.judge(index, result, &messages));
+        }
+        decided
+            .and(self.publish(annotations))
+            .map_err(Halt::Undecided)
+    }
+
+    fn phase(&self, role: Role) -> Phase<'_, 'c, 'p> {
+        Phase::new(
             self.context,
             self.policy,
             self.inputs,
             role,
             &self.trimmed_namespace,
-        );
+        )
+    }
+
+    /// All of them, whatever the earlier ones give.
+    fn evaluate(
+        &self,
+        role: Role,
+        expressions: impl IntoIterator<Item = &'p Expression>,
+        budget: &mut u64,
+    ) -> Result<Vec<cel::Outcome<'_>>, OutOfBudget> {
+        let phase = self.phase(role);
         expressions
-            .map(|found| {
-                found.map_or(Ok(Ok(Value::Null)), |expression| {
-                    phase.evaluate(expression, budget)
-                })
-            })
+            .into_iter()
+            .map(|expression| phase.evaluate(expression, budget))
             .collect()
     }
 
-    fn all_phases(&self) -> Result<(), Halt> {
-        if !self.conditions_hold()? {
-            return Ok(());
+    /// The server computes, and charges for, the messages of validations that pass too.
+    fn messages(&self, budget: &mut u64) -> Messages<'_> {
+        let phase = self.phase(Role::Message);
+        let mut messages = Vec::with_capacity(self.policy.validations.len());
+        for validation in &self.policy.validations {
+            messages.push(match &validation.message_expression {
+                Some(expression) => Some(phase.evaluate(expression, budget)?),
+                None => None,
+            });
         }
-        let (validations, mut budget) = (&self.policy.validations, BUDGET);
-        let results = self.phase(
-            Role::Validation,
-            validations.iter().map(|one| Some(&one.test)),
-            &mut budget,
-        )?;
-        let messages = self.phase(
-            Role::Message,
-            validations
-                .iter()
-                .map(|one| one.message_expression.as_ref()),
-            &mut budget,
-        );
-        let annotations = self.phase(
-            Role::Annotation,
-            self.policy.annotations.iter().map(Some),
-            &mut { BUDGET },
-        )?;
-        self.context.mark_matched(self.policy);
-        let mut decided = Ok(());
-        for (index, (validation, result)) in validations.iter().zip(results).enumerate() {
-            match (result, &messages) {
-                (Err(cel::Error::Unknown(cause)), _) => {
-                    decided = decided.and(Err(Halt::Undecided(cause)))
-                }
-                (Err(cel::Error::Failed(error)), _) => {
-                    self.fail_with_error(index, in_expression(&validation.test, &error))
-                }
-                (_, Err(_)) => self
-                    .fail_with_error(index, format!("failed messageExpression: {OUT_OF_BUDGET}")),
-                (Ok(Value::Bool(true)), _) => {}
-                (Ok(_), Ok(messages)) => {
-                    let failure = self.failure(index, message(validation, &messages[index]));
-                    self.context.outcome.borrow_mut().failures.push(Failure {
-                        reason: validation.reason,
-                        is_error: false,
-                        ..failure
-                    });
-                }
-            }
-        }
-        decided.and(self.publish(annotations))
+        Ok(messages)
     }
 
+    /// One false condition skips the policy, whatever errors the others give.
     fn conditions_hold(&self) -> Result<bool, Halt> {
-        let conditions = &self.policy.conditions;
-        let results = self.phase(Role::Condition, conditions.iter().map(Some), &mut {
-            CONDITIONS_BUDGET
-        })?;
-        if let Some(index) = results
-            .iter()
-            .position(|result| matches!(result, Ok(Value::Bool(false))))
-        {
-            self.context.skip(
-                self.policy,
-                Some(self.binding),
-                &format!("its condition `{}` is false", conditions[index].name),
-            );
+        let (conditions, mut budget) = (&self.policy.conditions, CONDITIONS_BUDGET);
+        let results = self.evaluate(Role::Condition, conditions, &mut budget)?;
+        if let Some(index) = results.iter().position(is_false) {
+            let why = format!("its condition `{}` is false", conditions[index].name);
+            self.context.skip(self.policy, Some(self.binding), &why);
             return Ok(false);
         }
         let mut errors = Vec::new();
@@ -145,51 +144,79 @@ impl<'p> Run<'_, '_, 'p> {
                 errors.push(message);
             }
         }
+        // As Go's aggregate of errors prints them.
         match errors.as_slice() {
             [] => return Ok(true),
-            [only] => self.fail_with_error(0, only.clone()),
-            several => self.fail_with_error(0, format!("[{}]", several.join(", "))),
+            [only] => self.fail_as_a_whole(only.clone()),
+            several => self.fail_as_a_whole(format!("[{}]", several.join(", "))),
         }
         Ok(false)
     }
 
-    fn publish(&self, results: Vec<cel::Outcome<'_>>) -> Result<(), Halt> {
-        for (annotation, result) in self.policy.annotations.iter().zip(results) {
-            let text = match &result {
-                Err(cel::Error::Unknown(cause)) => return Err(Halt::Undecided(cause.clone())),
-                Err(cel::Error::Failed(error)) => {
-                    self.context.deny_with_error(
-                        self.policy,
-                        Some(self.binding),
-                        in_expression(annotation, error),
-                    );
-                    continue;
-                }
-                Ok(value) => value.as_str().unwrap_or_default().trim(),
-            };
-            if !text.is_empty() {
-                let text = text[..text.floor_char_boundary(MAX_ANNOTATION_BYTES)].to_owned();
-                let mut outcome = self.context.outcome.borrow_mut();
-                let values = outcome
-                    .annotations
-                    .entry(format!("{}/{}", self.policy.name, annotation.name))
-                    .or_default();
-                values.extend((!values.contains(&text)).then_some(text));
+    /// Records the failure, if any, of the validation at `index`.
+    fn judge(
+        &self,
+        index: usize,
+        result: cel::Outcome<'_>,
+        messages: &Messages<'_>,
+    ) -> Result<(), Unknown> {
+        let validation = &self.policy.validations[index];
+        match (result, messages) {
+            (Err(cel::Error::Unknown(cause)), _) => return Err(cause),
+            (Err(cel::Error::Failed(error)), _) => {
+                self.fail_with_error(index, in_expression(&validation.test, &error))
+            }
+            // The server fails even a validation that passed.
+            (Ok(_), Err(OutOfBudget)) => {
+                self.fail_with_error(index, format!("failed messageExpression: {OUT_OF_BUDGET}"))
+            }
+            (Ok(Value::Bool(true)), _) => {}
+            (Ok(_), Ok(messages)) => {
+                let message = message(validation, messages[index].as_ref());
+                self.context.outcome.borrow_mut().failures.push(Failure {
+                    reason: validation.reason,
+                    is_error: false,
+                    ..self.failure(index, message)
+                });
             }
         }
         Ok(())
     }
 
+    fn publish(&self, results: Vec<cel::Outcome<'_>>) -> Result<(), Unknown> {
+        for (annotation, result) in self.policy.annotations.iter().zip(results) {
+            match result {
+                Ok(Value::String(text)) => self.annotate(annotation, text.trim()),
+                Ok(_) => {}
+                Err(cel::Error::Unknown(cause)) => return Err(cause),
+                Err(cel::Error::Failed(error)) => {
+                    let message = in_expression(annotation, &error);
+                    self.context
+                        .deny_with_error(self.policy, Some(self.binding), message);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn annotate(&self, annotation: &Expression, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        let text = text[..text.floor_char_boundary(MAX_ANNOTATION_BYTES)].to_owned();
+        let key = format!("{}/{}", self.policy.name, annotation.name);
+        let mut outcome = self.context.outcome.borrow_mut();
+        let values = outcome.annotations.entry(key).or_default();
+        if !values.contains(&text) {
+            values.push(text);
+        }
+    }
+
     fn failure(&self, expression_index: usize, message: String) -> Failure<'p> {
-        let (policy, binding, actions) = (
-            self.policy,
-            Some(self.binding),
-            self.binding.actions.as_slice(),
-        );
         Failure {
-            policy,
-            binding,
-            actions,
+            policy: self.policy,
+            binding: Some(self.binding),
+            actions: &self.binding.actions,
             message,
             reason: Reason::Invalid,
             expression_index,
@@ -201,25 +228,33 @@ impl<'p> Run<'_, '_, 'p> {
         self.context
             .fail_with_error(self.failure(expression_index, message));
     }
+
+    /// The server gives a list of one decision, so the audit log blames the first expression.
+    fn fail_as_a_whole(&self, message: String) {
+        self.fail_with_error(0, message);
+    }
 }
 
-fn message(validation: &Validation, computed: &cel::Outcome<'_>) -> String {
-    let computed = computed
-        .as_ref()
-        .ok()
-        .and_then(Value::as_str)
-        .map(str::trim);
-    let usable = computed
-        .filter(|text| !text.is_empty() && text.len() <= MAX_MESSAGE_BYTES && !text.contains('\n'));
-    let fallback = || {
-        format!(
-            "failed expression: {}",
-            validation.test.program.source().trim()
-        )
-    };
-    usable
-        .or(validation.message.as_deref())
-        .map_or_else(fallback, str::to_owned)
+fn is_false(result: &cel::Outcome<'_>) -> bool {
+    matches!(result, Ok(Value::Bool(false)))
+}
+
+/// The server passes over a `messageExpression` that fails, or that gives no single line of text.
+fn message(validation: &Validation, computed: Option<&cel::Outcome<'_>>) -> String {
+    if let Some(Ok(Value::String(text))) = computed
+        && is_fit_message(text.trim())
+    {
+        return text.trim().to_owned();
+    }
+    if let Some(fixed) = &validation.message {
+        return fixed.clone();
+    }
+    let source = validation.test.program.source();
+    format!("failed expression: {}", source.trim())
+}
+
+fn is_fit_message(text: &str) -> bool {
+    !text.is_empty() && text.len() <= MAX_MESSAGE_BYTES && !text.contains('\n')
 }
 
 fn in_expression(expression: &Expression, error: &cel::Failure) -> String {
@@ -227,4 +262,57 @@ fn in_expression(expression: &Expression, error: &cel::Failure) -> String {
         "expression '{}' resulted in error: {error}",
         expression.program.source()
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::server::Asking;
+    use crate::server::stages::testing::{POD, create, policy, server};
+
+    /// The message of each failure that the policy finds in a Pod.
+    fn failures(spec: &str) -> Vec<String> {
+        let server = server(&policy("p", "Deny", spec));
+        let failures = create(&server, POD, Asking::default()).outcome.failures;
+        failures.into_iter().map(|one| one.message).collect()
+    }
+
+    #[test]
+    fn a_message_falls_back_to_the_fixed_one_and_then_to_the_expression() {
+        let spec = "validations: [
+            {expression: 'false', message: a, messageExpression: 'string(object.kind)'},
+            {expression: 'false', message: b, messageExpression: 'string(object.absent)'},
+            {expression: ' 1 > 2 '}]";
+        assert_eq!(failures(spec), ["Pod", "b", "failed expression: 1 > 2"]);
+    }
+
+    #[test]
+    fn a_false_condition_outweighs_one_that_fails() {
+        let spec = "{validations: [{expression: 'false'}], matchConditions: [
+            {name: a, expression: object.absent == 1}, {name: b, expression: 1 < 2}]}";
+        assert_eq!(
+            failures(spec),
+            ["expression 'object.absent == 1' resulted in error: no such key: absent"]
+        );
+        assert!(failures(&spec.replace('<', ">")).is_empty());
+    }
+
+    #[test]
+    fn ignoring_errors_does_not_ignore_a_false_validation() {
+        let spec = "{failurePolicy: Ignore, validations: [
+            {expression: object.absent == 1}, {expression: 'false', message: a}]}";
+        assert_eq!(failures(spec), ["a"]);
+    }
+
+    #[test]
+    fn running_out_of_budget_is_one_failure_in_place_of_all() {
+        let costly = r#"{expression: "authorizer.path('/').check('get').allowed()"},"#;
+        assert_eq!(
+            failures(&format!("validations: [{}]", costly.repeat(28))).len(),
+            28
+        );
+        assert_eq!(
+            failures(&format!("validations: [{}]", costly.repeat(29))),
+            [super::OUT_OF_BUDGET]
+        );
+    }
 }

@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::json;
 
+use super::image::default_pull_policy;
 use crate::document::{Json, JsonExt};
 use crate::server::namespace::NAME_LABEL;
 use crate::server::stages::{pods, services};
@@ -42,7 +43,7 @@ fn derive_names(names: &mut Json) {
 }
 
 fn pull_policy(value: &mut Json, image_key: &str, policy_key: &str) {
-    value.fill(json!({policy_key: pods::pull_policy(value.text_at(&[image_key]))}));
+    value.fill(json!({policy_key: default_pull_policy(value.text_at(&[image_key]))}));
 }
 
 /// It overwrites what the manifest says, so that a selector can trust it.
@@ -77,5 +78,25 @@ fn empty_dir_without_a_source(volume: &mut Json) {
     let has_only_a_name = volume.map_at(&[]).len() == 1;
     if has_only_a_name {
         volume.fill(json!({"emptyDir": {}}));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::server::stages::testing::value;
+
+    #[test]
+    fn the_plain_text_of_a_secret_overwrites_its_data() {
+        let mut secret = value("{data: {a: eA==, b: eA==}, stringData: {a: pump}}");
+        compute("core.v1.Secret", &mut secret);
+        assert_eq!(secret, value("data: {a: cHVtcA==, b: eA==}"));
+    }
+
+    #[test]
+    fn a_namespace_cannot_lie_about_its_name() {
+        let mut namespace = json!({"metadata": {"name": "a", "labels": {NAME_LABEL: "b"}}});
+        compute("core.v1.Namespace", &mut namespace);
+        assert_eq!(namespace["metadata"]["labels"][NAME_LABEL], "a");
     }
 }

@@ -4,6 +4,7 @@
 //! Follows `k8s.io/apiserver/pkg/endpoints/handlers/create.go`, up to the first call of admission.
 
 mod defaults;
+mod image;
 pub(super) mod typed;
 mod unstructured;
 
@@ -47,11 +48,7 @@ impl Body<'_> {
             if misfit.is_unknown {
                 warnings.push_once(self.unknown_field(misfit));
             } else {
-                errors.push(
-                    self.written
-                        .error(Code::InvalidObject, &misfit.path, misfit.message)
-                        .help(misfit.help),
-                );
+                errors.push(self.unfit_value(misfit));
             }
         }
         let metadata = object.map_at(&["metadata"]);
@@ -62,6 +59,12 @@ impl Body<'_> {
         }
         errors.extend(self.name_problem());
         errors.or(())
+    }
+
+    fn unfit_value(&self, misfit: Misfit) -> Problem {
+        self.written
+            .error(Code::InvalidObject, &misfit.path, misfit.message)
+            .help(misfit.help)
     }
 
     fn unknown_field(&self, misfit: Misfit) -> Problem {
@@ -76,26 +79,24 @@ impl Body<'_> {
 
     /// Only what no kind allows: the rules of each kind are validation, which is not a stage yet.
     fn name_problem(&self) -> Option<Problem> {
-        let has_prefix = !self
-            .written
-            .value
-            .text_at(&["metadata", "generateName"])
-            .is_empty();
-        let needs_name = self.served.has_definition() && !self.served.kind.kind.ends_with("Review");
-        let why = if needs_name && self.written.name().is_empty() && !has_prefix {
+        let help = if self.lacks_name() {
             "give `metadata.name`".to_owned()
         } else {
             names::path_segment(self.written.name()).pop()?
         };
+        let (path, message) = (["metadata", "name"], "the object has no valid name");
         Some(
             self.written
-                .error(
-                    Code::InvalidObject,
-                    ["metadata", "name"],
-                    "the object has no valid name",
-                )
-                .help(why),
+                .error(Code::InvalidObject, path, message)
+                .help(help),
         )
+    }
+
+    /// A review is never stored, so it needs none.
+    fn lacks_name(&self) -> bool {
+        let needs_name = self.served.has_definition() && !self.served.kind.kind.ends_with("Review");
+        let prefix = self.written.value.text_at(&["metadata", "generateName"]);
+        needs_name && self.written.name().is_empty() && prefix.is_empty()
     }
 }
 
@@ -119,10 +120,40 @@ impl Kinds {
 fn whole_floats_to_integers(value: &mut Json) {
     match value {
         Json::Number(number) if number.is_f64() => {
-            *value = number_from_float(number.as_f64().unwrap_or_default())
+            if let Some(float) = number.as_f64() {
+                *value = number_from_float(float);
+            }
         }
         Json::Array(items) => items.iter_mut().for_each(whole_floats_to_integers),
         Json::Object(map) => map.values_mut().for_each(whole_floats_to_integers),
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::server::stages::testing::{create, created, manifest, pump, server};
+    use crate::server::{Asking, Decision};
+
+    fn is_invalid(manifest: &str) -> bool {
+        matches!(
+            create(&server(&[]), manifest, Asking::default()).decision,
+            Decision::Invalid(_)
+        )
+    }
+
+    #[test]
+    fn an_object_needs_a_name_that_fits_in_a_url() {
+        assert!(is_invalid(&pump("metadata: {name: ''}")));
+        assert!(is_invalid(&pump("metadata: {name: a/b}")));
+        assert!(!is_invalid(&pump("metadata: {name: '', generateName: a-}")));
+    }
+
+    #[test]
+    fn only_a_namespaced_object_has_a_namespace() {
+        let map = created("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}");
+        assert_eq!(map["metadata"]["namespace"], "default");
+        let node = created(&manifest("v1", "Node", "{}"));
+        assert_eq!(node["metadata"].get("namespace"), None);
     }
 }

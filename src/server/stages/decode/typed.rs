@@ -158,3 +158,43 @@ fn zero(of: Type) -> Json {
         Type::Go(_) => JsonMap::new().into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::server::Profile;
+    use crate::server::stages::testing::value;
+
+    fn decoded(go_type: &'static str, yaml: &str) -> (Json, Vec<String>) {
+        let (mut object, profile) = (value(yaml), <&Profile>::default());
+        let misfits = decode(&mut object, go_type, &KeyPath::ROOT, profile.built_in);
+        let messages = misfits.into_iter().map(|misfit| misfit.message);
+        (object, messages.collect())
+    }
+
+    #[test]
+    fn unknown_and_empty_fields_go_and_defaults_come() {
+        let (port, misfits) = decoded(
+            "core.v1.ContainerPort",
+            "{containerPort: 80, name: '', nam: a}",
+        );
+        assert_eq!(port, value("{containerPort: 80, protocol: TCP}"));
+        assert_eq!(misfits, ["unknown field `nam`"]);
+    }
+
+    #[test]
+    fn a_quantity_becomes_canonical_or_is_refused() {
+        let (resources, misfits) = decoded(
+            "core.v1.ResourceRequirements",
+            "limits: {cpu: 0.5, memory: 1GB}",
+        );
+        assert_eq!(resources["limits"]["cpu"], "500m");
+        assert_eq!(misfits, ["`limits.memory` is not a quantity"]);
+    }
+
+    #[test]
+    fn a_value_of_the_wrong_type_is_refused_at_its_path() {
+        let (_, misfits) = decoded("core.v1.Container", "env: [{name: a, value: 1}]");
+        assert_eq!(misfits, ["`env[0].value` must be text, not a number"]);
+    }
+}

@@ -13,15 +13,11 @@ pub(super) fn decode(object: &mut Json, schema: &Schema, built_in: &BuiltIn) -> 
         built_in,
         misfits: Vec::new(),
     };
-    pruner.value(
-        object,
-        schema,
-        &|| KeyPath::ROOT,
-        Position {
-            is_resource: true,
-            preserves: false,
-        },
-    );
+    let root = Position {
+        is_resource: true,
+        preserves: false,
+    };
+    pruner.value(object, schema, &|| KeyPath::ROOT, root);
     pruner.misfits
 }
 
@@ -48,17 +44,13 @@ impl Pruner<'_> {
         };
         match value {
             Json::Array(items) => {
+                let inside = Position {
+                    is_resource: false,
+                    ..position
+                };
                 for (index, item) in items.iter_mut().enumerate() {
                     default_if_null(item, schema.item());
-                    self.value(
-                        item,
-                        schema.item(),
-                        &|| path().index(index),
-                        Position {
-                            is_resource: false,
-                            ..position
-                        },
-                    );
+                    self.value(item, schema.item(), &|| path().index(index), inside);
                 }
             }
             Json::Object(map) => {
@@ -115,5 +107,30 @@ fn add_defaults(map: &mut JsonMap, schema: &Schema) {
 fn default_if_null(value: &mut Json, schema: &Schema) {
     if value.is_null() && !schema.is_nullable {
         *value = schema.default.clone().unwrap_or_default();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::server::stages::testing::{created, pump, value};
+
+    #[test]
+    fn unknown_fields_go_unless_the_schema_keeps_them() {
+        let object = created(&pump(
+            "{extra: 1, spec: {count: 2, extra: 1, free: {a: {b: 1}}}}",
+        ));
+        assert_eq!(object.get("extra"), None);
+        assert_eq!(object["spec"], value("{count: 2, free: {a: {b: 1}}}"));
+    }
+
+    #[test]
+    fn a_null_stays_where_it_may_and_otherwise_is_defaulted_or_dropped() {
+        let object = created(&pump("spec: {count: null, note: null, mode: null}"));
+        assert_eq!(object["spec"], value("{count: 1, note: null}"));
+    }
+
+    #[test]
+    fn a_default_does_not_create_its_parent() {
+        assert_eq!(created(&pump("{}")).get("spec"), None);
     }
 }

@@ -19,45 +19,43 @@ pub(super) struct Plugin {
     pub(super) lasts: bool,
 }
 
-const INERT: Plugin = Plugin {
-    kind: "",
-    on_create: |_, _| {},
-    on_update: |_, _| {},
-    lasts: true,
-};
+/// One that changes nothing yet.
+const fn on(kind: &'static str) -> Plugin {
+    Plugin {
+        kind,
+        on_create: |_, _| {},
+        on_update: |_, _| {},
+        lasts: true,
+    }
+}
 
 pub(super) const PLUGINS: &[Plugin] = &[
     // TaintNodesByCondition
     Plugin {
-        kind: "Node",
         on_create: |node, _| taint_as_not_ready(node),
         lasts: false,
-        ..INERT
+        ..on("Node")
     },
     // Priority
     Plugin {
-        kind: "Pod",
         on_create: resolve_priority,
         on_update: keep_priority,
-        ..INERT
+        ..on("Pod")
     },
     // DefaultTolerationSeconds
     Plugin {
-        kind: "Pod",
         on_create: |pod, _| tolerate_node_failure(pod),
         on_update: |pod, _| tolerate_node_failure(pod),
-        ..INERT
+        ..on("Pod")
     },
     // StorageObjectInUseProtection
     Plugin {
-        kind: "PersistentVolume",
         on_create: |volume, _| add_finalizer(volume, "kubernetes.io/pv-protection"),
-        ..INERT
+        ..on("PersistentVolume")
     },
     Plugin {
-        kind: "PersistentVolumeClaim",
         on_create: |claim, _| add_finalizer(claim, "kubernetes.io/pvc-protection"),
-        ..INERT
+        ..on("PersistentVolumeClaim")
     },
 ];
 
@@ -87,14 +85,16 @@ fn add_finalizer(object: &mut Json, finalizer: &str) {
 fn resolve_priority(pod: &mut Json, cluster: &Cluster) {
     let named = pod.text_at(&["spec", "priorityClassName"]);
     let class = priority_class(named, cluster).unwrap_or(&Json::Null);
+    // Every cluster has these two classes.
     let priority = match named {
         "system-cluster-critical" => 2_000_000_000,
         "system-node-critical" => 2_000_001_000,
         _ => class.at(&["value"]).as_i64().unwrap_or(0),
     };
+    let preemption = class.at(&["preemptionPolicy"]).as_str();
     pod.fill(json!({"spec": {
         "priority": priority,
-        "preemptionPolicy": class.at(&["preemptionPolicy"]).as_str().unwrap_or("PreemptLowerPriority"),
+        "preemptionPolicy": preemption.unwrap_or("PreemptLowerPriority"),
         "priorityClassName": class.at(&["metadata", "name"]),
     }}));
 }
@@ -121,14 +121,16 @@ fn tolerate_node_failure(pod: &mut Json) {
         "node.kubernetes.io/not-ready",
         "node.kubernetes.io/unreachable",
     ] {
-        if pod
-            .items_at(&["spec", "tolerations"])
-            .iter()
-            .any(|toleration| tolerates(toleration, taint))
-        {
+        let tolerations = pod.items_at(&["spec", "tolerations"]);
+        if tolerations.iter().any(|one| tolerates(one, taint)) {
             continue;
         }
-        let toleration = json!({"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300});
+        let toleration = json!({
+            "key": taint,
+            "operator": "Exists",
+            "effect": "NoExecute",
+            "tolerationSeconds": 300,
+        });
         append_once(pod, "spec", "tolerations", toleration);
     }
 }
@@ -137,4 +139,34 @@ fn tolerate_node_failure(pod: &mut Json) {
 fn tolerates(toleration: &Json, taint: &str) -> bool {
     ["", taint].contains(&toleration.text_at(&["key"]))
         && ["", "NoExecute"].contains(&toleration.text_at(&["effect"]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::server::GroupVersionKind;
+    use crate::server::stages::testing::value;
+
+    #[test]
+    fn a_pod_is_given_only_the_tolerations_that_it_lacks() {
+        let mut pod = value("spec: {tolerations: [{key: node.kubernetes.io/not-ready}]}");
+        tolerate_node_failure(&mut pod);
+        let [_, added] = pod.items_at(&["spec", "tolerations"]) else {
+            panic!("{pod}");
+        };
+        assert_eq!(added["key"], "node.kubernetes.io/unreachable");
+    }
+
+    #[test]
+    fn a_pod_that_names_no_class_gets_the_clusters_default() {
+        let mut cluster = Cluster::default();
+        cluster.store(
+            GroupVersionKind::new("scheduling.k8s.io/v1", "PriorityClass"),
+            value("{metadata: {name: usual}, value: 7, globalDefault: true}"),
+        );
+        let mut pod = value("spec: {}");
+        resolve_priority(&mut pod, &cluster);
+        assert_eq!(pod["spec"]["priority"], 7);
+        assert_eq!(pod["spec"]["priorityClassName"], "usual");
+    }
 }

@@ -127,15 +127,16 @@ impl<'s> Storage<'s> {
         if self.served.built_in_kind().is_none() {
             return;
         }
-        let status = self
-            .strategy
-            .first_status
-            .map_or_else(|| self.empty_status(), |of| of(object));
+        let status = match self.strategy.first_status {
+            Some(first_status) => first_status(object),
+            None => self.empty_status(),
+        };
         object.fill(json!({"status": status}));
     }
 
     fn empty_status(&self) -> Json {
         let mut empty = json!({});
+        // Nothing in an empty object can be unfit.
         self.kinds.decode(self.served, &mut empty);
         empty["status"].take()
     }
@@ -153,25 +154,15 @@ impl<'s> Storage<'s> {
         for key in SERVER_OWNED {
             copy(object, stored, &["metadata", key]);
         }
-        for field in [&["metadata", "managedFields"][..]]
-            .iter()
-            .chain(self.strategy.assigned)
-        {
+        copy_if_absent(object, stored, &["metadata", "managedFields"]);
+        for field in self.strategy.assigned {
             copy_if_absent(object, stored, field);
         }
         (self.strategy.update)(object, stored);
-        if self.strategy.counts_generations
-            && subresource != "status"
-            && self.is_new_generation(object, stored)
-        {
-            let next = stored
-                .at(&["metadata", "generation"])
-                .as_i64()
-                .unwrap_or(0)
-                .saturating_add(1);
-            object
-                .map_at(&["metadata"])
-                .insert("generation".to_owned(), next.into());
+        let is_counted = self.strategy.counts_generations && subresource != "status";
+        if is_counted && self.is_new_generation(object, stored) {
+            let last = stored.at(&["metadata", "generation"]).as_i64().unwrap_or(0);
+            object["metadata"]["generation"] = last.saturating_add(1).into();
         }
     }
 
@@ -181,7 +172,8 @@ impl<'s> Storage<'s> {
             "" if self.separates_status() => copy(object, stored, &["status"]),
             "" => {}
             "status" if self.served.built_in_kind().is_some() => {
-                for field in [&["spec"][..]].iter().chain(self.strategy.fixed_for_status) {
+                copy(object, stored, &["spec"]);
+                for field in self.strategy.fixed_for_status {
                     copy(object, stored, field);
                 }
             }
@@ -193,22 +185,26 @@ impl<'s> Storage<'s> {
     }
 
     fn is_new_generation(&self, object: &Json, stored: &Json) -> bool {
-        let uncounted: &[&str] = if self.separates_status() {
-            &["metadata", "status"]
-        } else {
-            &["metadata"]
-        };
-        let mut keys = [object, stored]
-            .into_iter()
-            .filter_map(Json::as_object)
-            .flat_map(|map| map.keys());
-        keys.any(|key| !uncounted.contains(&key.as_str()) && object.get(key) != stored.get(key))
-            || self
-                .strategy
-                .counted_metadata
-                .iter()
-                .any(|field| object.at(field) != stored.at(field))
+        let mut counted_metadata = self.strategy.counted_metadata.iter();
+        if counted_metadata.any(|field| object.at(field) != stored.at(field)) {
+            return true;
+        }
+        let mut parts = keys(object).chain(keys(stored));
+        parts.any(|part| self.is_counted(part) && object.get(part) != stored.get(part))
     }
+
+    /// A custom resource with no status subresource counts a change of its status too.
+    fn is_counted(&self, part: &str) -> bool {
+        match part {
+            "metadata" => false,
+            "status" => !self.separates_status(),
+            _ => true,
+        }
+    }
+}
+
+fn keys(object: &Json) -> impl Iterator<Item = &String> {
+    object.as_object().into_iter().flat_map(|map| map.keys())
 }
 
 fn generate_name(object: &mut Json) {
@@ -240,17 +236,56 @@ fn copy(to: &mut Json, from: &Json, field: &[&str]) {
     };
 }
 
+/// Where both have a map at `field`, this goes for each key in it.
 fn copy_if_absent(to: &mut Json, from: &Json, field: &[&str]) {
-    let nested = field
-        .iter()
-        .rev()
-        .fold(from.at(field).clone(), |inner, key| json!({*key: inner}));
-    if !from.at(field).is_null() {
-        to.fill(nested);
+    let mut nested = from.at(field).clone();
+    if nested.is_null() {
+        return;
     }
+    for key in field.iter().rev() {
+        nested = json!({*key: nested});
+    }
+    to.fill(nested);
 }
 
 fn change_only(object: &mut Json, stored: &Json, field: &[&str]) {
     let sent = std::mem::replace(object, stored.clone());
     copy(object, &sent, field);
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::server::stages::testing::{created, manifest, pump, updated};
+
+    #[test]
+    fn a_create_cannot_set_its_status_or_the_servers_metadata() {
+        let object = created(&pump(
+            "{metadata: {generation: 9, resourceVersion: '9'}, status: {a: 1}}",
+        ));
+        assert_eq!(object["metadata"]["generation"], 1);
+        assert_eq!(object["metadata"].get("resourceVersion"), None);
+        assert_eq!(object.get("status"), None);
+    }
+
+    #[test]
+    fn each_endpoint_changes_only_its_own_part() {
+        let old = pump("{spec: {count: 1}, status: {count: 1}}");
+        let new = pump("{spec: {count: 2}, status: {count: 2}}");
+        for (subresource, spec, status, generation) in [("", 2, 1, 2), ("status", 1, 2, 1)] {
+            let object = updated(&old, &new, subresource);
+            assert_eq!(object["spec"]["count"], spec);
+            assert_eq!(object["status"]["count"], status);
+            assert_eq!(object["metadata"]["generation"], generation);
+        }
+    }
+
+    #[test]
+    fn an_annotation_is_a_new_generation_only_of_a_deployment() {
+        for (kind, generation) in [("Deployment", 2), ("StatefulSet", 1)] {
+            let old = manifest("apps/v1", kind, "{}");
+            let new = manifest("apps/v1", kind, "metadata: {annotations: {a: b}}");
+            let object = updated(&old, &new, "");
+            assert_eq!(object["metadata"]["generation"], generation, "{kind}");
+        }
+    }
 }

@@ -1,83 +1,133 @@
 //! The `scale` subresource, where both objects are Scales made from the parent.
+//!
+//! Follows `ScaleREST` in `k8s.io/kubernetes/pkg/registry/apps/deployment/storage/storage.go` and
+//! in `k8s.io/apiextensions-apiserver/pkg/registry/customresource/etcd.go`.
 
 use serde_json::json;
 
 use crate::document::{Json, JsonExt};
 use crate::server::served::{Definition, Served};
 
-/// The new Scale and the old.
+const SHARED_METADATA: &[&str] = &[
+    "name",
+    "namespace",
+    "uid",
+    "resourceVersion",
+    "creationTimestamp",
+];
+
+/// The new Scale and the old. Of what was sent, only the count is taken.
 pub(super) fn update(sent: &Json, stored: &Json, parent: &Served) -> (Json, Json) {
-    let paths = match &parent.definition {
-        Definition::Custom(crd) => crd
-            .version(&parent.resource.version)
-            .at(&["subresources", "scale"]),
-        _ => &Json::Null,
+    let parent = Parent {
+        object: stored,
+        served: parent,
     };
-    let read = |setting: &str, usual: &str| {
-        let path = paths.get(setting).and_then(Json::as_str).unwrap_or(usual);
-        stored
-            .pointer(&path.replace('.', "/"))
-            .unwrap_or(&Json::Null)
-    };
-    let selector = match parent.definition {
-        Definition::BuiltIn(_) => selector_text(stored.at(&["spec", "selector"])).into(),
-        _ => read("labelSelectorPath", ".absent").clone(),
-    };
-    let scale = |replicas: &Json| {
-        let mut scale = json!({"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {}, "spec": {}, "status": {}});
-        for key in [
-            "name",
-            "namespace",
-            "uid",
-            "resourceVersion",
-            "creationTimestamp",
-        ] {
-            scale.fill(json!({"metadata": {key: stored.at(&["metadata", key])}}));
-        }
-        let status = json!({"replicas": read("statusReplicasPath", ".status.replicas").as_i64().unwrap_or(0), "selector": selector});
-        scale.fill(json!({"spec": {"replicas": replicas.as_i64().filter(|count| *count != 0)}, "status": status}),
-        );
-        scale
-    };
+    let old_replicas = parent.read(parent.path("specReplicasPath").unwrap_or(".spec.replicas"));
     (
-        scale(sent.at(&["spec", "replicas"])),
-        scale(read("specReplicasPath", ".spec.replicas")),
+        parent.scale(sent.at(&["spec", "replicas"])),
+        parent.scale(old_replicas),
     )
 }
 
-/// A selector as `kubectl -l` takes it. A ReplicationController's is a bare map.
-fn selector_text(selector: &Json) -> String {
-    let labels = selector
-        .get("matchLabels")
-        .unwrap_or(selector)
-        .as_object()
-        .into_iter()
-        .flatten();
-    let mut terms: Vec<_> = labels
-        .filter_map(|(key, value)| Some((key.as_str(), format!("{key}={}", value.as_str()?))))
-        .collect();
-    for expression in selector.items_at(&["matchExpressions"]) {
-        let (key, mut values) = (expression.text_at(&["key"]), Vec::new());
-        values.extend(
-            expression
-                .items_at(&["values"])
-                .iter()
-                .filter_map(Json::as_str),
+struct Parent<'p> {
+    object: &'p Json,
+    served: &'p Served,
+}
+
+impl Parent<'_> {
+    fn scale(&self, replicas: &Json) -> Json {
+        let running = self.read(
+            self.path("statusReplicasPath")
+                .unwrap_or(".status.replicas"),
         );
-        values.sort_unstable();
-        terms.push((
-            key,
-            match expression.text_at(&["operator"]) {
-                "Exists" => key.to_owned(),
-                "DoesNotExist" => format!("!{key}"),
-                operator => format!("{key} {} ({})", operator.to_lowercase(), values.join(",")),
-            },
-        ));
+        let mut scale = json!({
+            "apiVersion": "autoscaling/v1",
+            "kind": "Scale",
+            "metadata": {},
+            "spec": {},
+            "status": {"replicas": running.as_i64().unwrap_or(0)},
+        });
+        for key in SHARED_METADATA {
+            scale.fill(json!({"metadata": {*key: self.object.at(&["metadata", key])}}));
+        }
+        // Go omits a zero here, so a scale to zero has no `spec.replicas`.
+        let wanted = replicas.as_i64().filter(|count| *count != 0);
+        scale.fill(json!({"spec": {"replicas": wanted}, "status": {"selector": self.selector()}}));
+        scale
+    }
+
+    fn selector(&self) -> Option<Json> {
+        if let Definition::BuiltIn(_) = self.served.definition {
+            return Some(selector_text(self.object.at(&["spec", "selector"])).into());
+        }
+        Some(self.read(self.path("labelSelectorPath")?).clone())
+    }
+
+    /// A path that its CRD gives, such as `.spec.size`.
+    fn path(&self, setting: &str) -> Option<&str> {
+        let Definition::Custom(crd) = &self.served.definition else {
+            return None;
+        };
+        let version = crd.version(&self.served.resource.version);
+        version.at(&["subresources", "scale", setting]).as_str()
+    }
+
+    fn read(&self, path: &str) -> &Json {
+        let found = self.object.pointer(&path.replace('.', "/"));
+        found.unwrap_or(&Json::Null)
+    }
+}
+
+/// A selector as `kubectl -l` takes it, in the order of its keys.
+fn selector_text(selector: &Json) -> String {
+    // A ReplicationController's is a bare map.
+    let labels = selector.get("matchLabels").unwrap_or(selector);
+    let mut terms = Vec::new();
+    for (key, value) in labels.as_object().into_iter().flatten() {
+        if let Some(value) = value.as_str() {
+            terms.push((key.as_str(), format!("{key}={value}")));
+        }
+    }
+    for expression in selector.items_at(&["matchExpressions"]) {
+        terms.push((expression.text_at(&["key"]), expression_text(expression)));
     }
     terms.sort();
-    terms
-        .into_iter()
-        .map(|(_, term)| term)
-        .collect::<Vec<_>>()
-        .join(",")
+    let terms: Vec<_> = terms.into_iter().map(|(_, term)| term).collect();
+    terms.join(",")
+}
+
+fn expression_text(expression: &Json) -> String {
+    let key = expression.text_at(&["key"]);
+    let values = expression.items_at(&["values"]).iter();
+    let mut values: Vec<_> = values.filter_map(Json::as_str).collect();
+    values.sort_unstable();
+    match expression.text_at(&["operator"]) {
+        "Exists" => key.to_owned(),
+        "DoesNotExist" => format!("!{key}"),
+        operator => format!("{key} {} ({})", operator.to_lowercase(), values.join(",")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::server::stages::testing::{manifest, pump, updated, value};
+
+    #[test]
+    fn a_scale_reads_its_parent_where_the_crd_says_and_omits_a_zero() {
+        let parent = pump("{spec: {count: 3}, status: {count: 2}}");
+        let sent = manifest("autoscaling/v1", "Scale", "spec: {replicas: 0}");
+        let scale = updated(&parent, &sent, "scale");
+        assert_eq!(scale["spec"], json!({}));
+        assert_eq!(scale["status"], json!({"replicas": 2}));
+    }
+
+    #[test]
+    fn a_selector_is_written_in_the_order_of_its_keys() {
+        let selector = value(
+            "{matchLabels: {b: x}, matchExpressions: [
+                {key: c, operator: NotIn, values: [z, w]}, {key: a, operator: DoesNotExist}]}",
+        );
+        assert_eq!(selector_text(&selector), "!a,b=x,c notin (w,z)");
+    }
 }

@@ -83,15 +83,14 @@ pub(super) fn of(served: &Served) -> Strategy {
             first_status: Some(|_| json!({"phase": "Pending", "lastPhaseTransitionTime": NOW})),
             ..PLAIN
         },
+        // Its phase is a default, which the response gets after admission.
         "PersistentVolumeClaim" => Strategy {
             first_status: Some(|_| json!({})),
             complete: mirror_data_source,
             ..PLAIN
         },
         "Pod" => Strategy {
-            first_status: Some(
-                |pod| json!({"phase": "Pending", "qosClass": pods::quality_of_service(pod)}),
-            ),
+            first_status: Some(pending_pod_status),
             complete: pods::copy_app_armor_annotations,
             assigned: &[&["status", "qosClass"]],
             fixed_for_status: &[&["metadata", "ownerReferences"]],
@@ -123,6 +122,10 @@ pub(super) fn of(served: &Served) -> Strategy {
     }
 }
 
+fn pending_pod_status(pod: &Json) -> Json {
+    json!({"phase": "Pending", "qosClass": pods::quality_of_service(pod)})
+}
+
 fn unestablished_status(crd: &Json) -> Json {
     definition_status(crd, &json!({"kind": "", "plural": ""}))
 }
@@ -144,6 +147,7 @@ fn start_template_generation(daemon_set: &mut Json) {
 
 fn count_template_generation(daemon_set: &mut Json, stored: &Json) {
     let has_changed = daemon_set.at(&["spec", "template"]) != stored.at(&["spec", "template"]);
+    // The server takes a count that it cannot read for 0.
     let last = stored
         .text_at(&["metadata", "annotations", TEMPLATE_GENERATION])
         .parse::<u32>()
@@ -169,6 +173,7 @@ fn select_job_pods(job: &mut Json) {
     job.fill(json!({"spec": {"selector": selector, "template": {"metadata": {"labels": labels}}}}));
 }
 
+/// The old field and the new one each fill in for the other.
 fn mirror_data_source(claim: &mut Json) {
     let (source, reference) = (
         claim.at(&["spec", "dataSource"]),

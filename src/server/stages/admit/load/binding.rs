@@ -1,4 +1,7 @@
 //! The server's rules for a ValidatingAdmissionPolicyBinding.
+//!
+//! Follows `ValidateValidatingAdmissionPolicyBinding` in
+//! `k8s.io/kubernetes/pkg/apis/admissionregistration/validation/validation.go`.
 
 use k8s_openapi::api::admissionregistration::v1 as api;
 
@@ -54,24 +57,18 @@ impl Reader<'_> {
     }
 
     fn param_ref(&mut self, mut given: api::ParamRef) -> ParamRef {
+        // Go cannot tell an empty string from an absent one.
         given.name.take_if(|name| name.is_empty());
         given.namespace.take_if(|namespace| namespace.is_empty());
         let path = KeyPath::from(["spec", "paramRef"]);
         if given.name.is_some() == given.selector.is_some() {
             self.invalid(&path, "give either `name` or `selector`");
         }
-        self.complain(
-            &path.key("name"),
-            given
-                .name
-                .as_deref()
-                .map(names::path_segment)
-                .unwrap_or_default(),
-        );
-        let (action, action_path) = (
-            given.parameter_not_found_action.as_deref(),
-            path.key("parameterNotFoundAction"),
-        );
+        if let Some(name) = &given.name {
+            self.complain(&path.key("name"), names::path_segment(name));
+        }
+        let action = given.parameter_not_found_action.as_deref();
+        let action_path = path.key("parameterNotFoundAction");
         self.require(&action_path, action.is_some());
         ParamRef {
             denies_when_missing: self.choose(

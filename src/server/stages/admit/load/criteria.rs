@@ -1,4 +1,7 @@
 //! The server's rules for `matchConstraints` and `matchResources`.
+//!
+//! Follows `validateMatchResources` in
+//! `k8s.io/kubernetes/pkg/apis/admissionregistration/validation/validation.go`.
 
 use std::collections::HashSet;
 
@@ -16,37 +19,44 @@ use crate::server::selector::Selector;
 
 /// The server stores a rule on a built-in resource that does not exist, and it never matches.
 pub(super) fn absent_resources(policy: &Policy, kinds: &Kinds) -> Vec<Problem> {
+    let rules = KeyPath::from(["spec", "matchConstraints", "resourceRules"]);
     let mut warnings = Vec::new();
     for (index, rule) in policy.criteria.rules.iter().enumerate() {
-        // A custom group always has a dot.
-        let may_exist = |resource: &String, group: &String| {
-            let name = GroupResource {
-                group: group.clone(),
-                resource: resource.clone(),
-            };
-            group.contains(['.', '*']) || resource == "*" || !kinds.of_resource(&name).is_empty()
-        };
-        for (resource, _) in rule
-            .resources
-            .iter()
-            .filter(|(one, _)| !rule.groups.iter().any(|group| may_exist(one, group)))
-        {
-            let known = kinds.built_in_names();
-            let near = nearest(resource, known.iter().map(String::as_str));
-            let path = KeyPath::from(["spec", "matchConstraints", "resourceRules"])
-                .index(index)
-                .key("resources");
-            let warning = Problem::warning(
-                Code::UnknownResource,
-                format!("the rule's groups have no resource `{resource}`, so it never matches"),
-            );
-            let help = near.map_or("check the group and the plural".to_owned(), |near| {
-                format!("did you mean `{near}`?")
-            });
-            warnings.push(warning.at(policy.origin.value(&path)).help(help));
+        for (resource, _) in &rule.resources {
+            if rule
+                .groups
+                .iter()
+                .any(|group| may_exist(group, resource, kinds))
+            {
+                continue;
+            }
+            let place = policy.origin.value(&rules.index(index).key("resources"));
+            warnings.push(absent(resource, kinds).at(place));
         }
     }
     warnings
+}
+
+fn may_exist(group: &str, resource: &str, kinds: &Kinds) -> bool {
+    // A custom group always has a dot.
+    if group.contains(['.', '*']) || resource == "*" {
+        return true;
+    }
+    let name = GroupResource {
+        group: group.to_owned(),
+        resource: resource.to_owned(),
+    };
+    !kinds.of_resource(&name).is_empty()
+}
+
+fn absent(resource: &str, kinds: &Kinds) -> Problem {
+    let known = kinds.built_in_names();
+    let help = match nearest(resource, known.iter().map(String::as_str)) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => "check the group and the plural".to_owned(),
+    };
+    let message = format!("the rule's groups have no resource `{resource}`, so it never matches");
+    Problem::warning(Code::UnknownResource, message).help(help)
 }
 
 impl Reader<'_> {
@@ -58,17 +68,12 @@ impl Reader<'_> {
         let Some(given) = given else {
             return Criteria::default();
         };
-        let mut rules = |key: &str, rules: &Option<Vec<api::NamedRuleWithOperations>>| {
-            rules
-                .iter()
-                .flatten()
-                .enumerate()
-                .map(|(index, rule)| self.rule(&path.key(key).index(index), rule))
-                .collect()
-        };
         Criteria {
-            rules: rules("resourceRules", &given.resource_rules),
-            exclusions: rules("excludeResourceRules", &given.exclude_resource_rules),
+            rules: self.rules(&path.key("resourceRules"), given.resource_rules.as_deref()),
+            exclusions: self.rules(
+                &path.key("excludeResourceRules"),
+                given.exclude_resource_rules.as_deref(),
+            ),
             namespaces: self.selector(
                 &path.key("namespaceSelector"),
                 given.namespace_selector.as_ref(),
@@ -86,6 +91,18 @@ impl Reader<'_> {
         given
             .map(|selector| Selector::read(selector, self.document, path, self.errors))
             .unwrap_or_default()
+    }
+
+    fn rules(
+        &mut self,
+        path: &KeyPath,
+        given: Option<&[api::NamedRuleWithOperations]>,
+    ) -> Vec<Rule> {
+        let mut rules = Vec::new();
+        for (index, rule) in given.unwrap_or_default().iter().enumerate() {
+            rules.push(self.rule(&path.index(index), rule));
+        }
+        rules
     }
 
     fn rule(&mut self, path: &KeyPath, given: &api::NamedRuleWithOperations) -> Rule {
@@ -138,39 +155,65 @@ impl Reader<'_> {
         given.to_vec()
     }
 
-    /// The server's check for overlaps looks only backwards, and so does this.
+    /// Each as its resource and its subresource, sorted.
     fn resources(&mut self, path: &KeyPath, given: &[String]) -> Vec<(String, String)> {
         self.require(path, !given.is_empty());
-        let (mut earlier, mut last_is_named) = (HashSet::new(), false);
-        for (index, entry) in given.iter().enumerate() {
-            match entry.split_once('/') {
-                None if entry.is_empty() => self.invalid(&path.index(index), "name a resource"),
-                None => last_is_named = entry != "*",
-                Some((resource, subresource)) => {
-                    if earlier.contains(&(resource, "*")) || earlier.contains(&("*", subresource)) {
-                        self.invalid(
-                            &path.index(index),
-                            format!("a wildcard before it already covers `{entry}`"),
-                        );
-                    }
-                    earlier.insert((resource, subresource));
-                }
-            }
+        self.refuse_overlaps(path, given);
+        let mut resources = Vec::new();
+        for entry in given {
+            let (resource, subresource) = entry.split_once('/').unwrap_or((entry, ""));
+            resources.push((resource.to_owned(), subresource.to_owned()));
         }
-        if given.len() > 1 && earlier.contains(&("*", "*"))
-            || last_is_named && given.iter().any(|entry| entry == "*")
-        {
-            self.invalid(path, "list nothing that its wildcard already covers");
-        }
-        let split = |entry: &String| {
-            entry
-                .split_once('/')
-                .map_or((entry.clone(), String::new()), |(a, b)| {
-                    (a.into(), b.into())
-                })
-        };
-        let mut resources: Vec<_> = given.iter().map(split).collect();
         resources.sort_unstable();
         resources
+    }
+
+    /// The server's check looks only backwards, and so does this: `[pods, '*']` passes, and
+    /// `['*', pods]` does not.
+    fn refuse_overlaps(&mut self, path: &KeyPath, given: &[String]) {
+        let (mut earlier, mut last_is_named) = (HashSet::new(), false);
+        for (index, entry) in given.iter().enumerate() {
+            if entry.is_empty() {
+                self.invalid(&path.index(index), "name a resource");
+                continue;
+            }
+            let Some((resource, subresource)) = entry.split_once('/') else {
+                last_is_named = entry != "*";
+                continue;
+            };
+            if earlier.contains(&(resource, "*")) || earlier.contains(&("*", subresource)) {
+                let help = format!("a wildcard before it already covers `{entry}`");
+                self.invalid(&path.index(index), help);
+            }
+            earlier.insert((resource, subresource));
+        }
+        let is_beside_everything = given.len() > 1 && earlier.contains(&("*", "*"));
+        let is_after_a_wildcard = last_is_named && given.iter().any(|entry| entry == "*");
+        if is_beside_everything || is_after_a_wildcard {
+            self.invalid(path, "list nothing that its wildcard already covers");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::server::stages::testing::{load, policy};
+
+    fn is_stored(resources: &str) -> bool {
+        let spec = format!(
+            "{{validations: [{{expression: 'true'}}], matchConstraints: {{resourceRules: [{{
+                apiGroups: [''], apiVersions: [v1], operations: ['*'],
+                resources: {resources}}}]}}}}"
+        );
+        load(&policy("p", "Deny", &spec)).is_ok()
+    }
+
+    #[test]
+    fn an_overlap_is_refused_only_behind_its_wildcard() {
+        assert!(is_stored("[pods, '*']"));
+        assert!(!is_stored("['*', pods]"));
+        assert!(is_stored("[pods/exec, pods/*]"));
+        assert!(!is_stored("[pods/*, pods/exec]"));
+        assert!(!is_stored("[pods, '*/*']"));
     }
 }

@@ -1,9 +1,12 @@
 //! The server's rules for a ValidatingAdmissionPolicy.
+//!
+//! Follows `ValidateValidatingAdmissionPolicy` in
+//! `k8s.io/kubernetes/pkg/apis/admissionregistration/validation/validation.go`.
 
 use k8s_openapi::api::admissionregistration::v1 as api;
 
 use super::reader::Reader;
-use crate::cel::{self, Type, names};
+use crate::cel::{self, CompileError, Type, names};
 use crate::document::{Code, KeyPath, Problem};
 use crate::server::admit::environment::{Role, Scope, compile};
 use crate::server::admit::policy::{Expression, Policy, Reason, Validation};
@@ -17,18 +20,22 @@ fn in_spec(key: &str) -> KeyPath {
     ["spec", key].into()
 }
 
+/// Go cannot tell an empty string from an absent one.
+fn unless_empty(text: Option<&str>) -> Option<&str> {
+    text.filter(|text| !text.is_empty())
+}
+
+fn reads_client(expression: &Expression) -> bool {
+    expression.program.selects("managedFields") || expression.program.selects("fieldManager")
+}
+
 impl Reader<'_> {
     pub(super) fn policy(&mut self) -> Option<Policy> {
         let typed: api::ValidatingAdmissionPolicy =
             self.typed("admissionregistration.v1.ValidatingAdmissionPolicy")?;
         let (name, spec) = (self.name(&typed.metadata), typed.spec.unwrap_or_default());
         let constraints = spec.match_constraints.as_ref();
-        if self.require(&in_spec("matchConstraints"), constraints.is_some()) {
-            self.require(
-                &in_spec("matchConstraints").key("resourceRules"),
-                constraints.is_some_and(|c| c.resource_rules.is_some()),
-            );
-        }
+        self.require_rules(constraints);
         self.require(
             &in_spec("validations"),
             spec.validations.is_some() || spec.audit_annotations.is_some(),
@@ -36,7 +43,7 @@ impl Reader<'_> {
         let mut scope = Scope::new(self.profile);
         scope.has_params = spec.param_kind.is_some();
         scope.variables = spec.variables.as_ref().map(|_| Vec::new());
-        let validations = spec.validations.unwrap_or_default();
+
         let mut policy = Policy {
             reads_client: false,
             origin: self.document.origin.clone(),
@@ -50,11 +57,7 @@ impl Reader<'_> {
             param_kind: spec.param_kind.map(|kind| self.param_kind(kind)),
             conditions: self.conditions(&spec.match_conditions.unwrap_or_default(), &scope),
             variables: self.variables(&spec.variables.unwrap_or_default(), &mut scope),
-            validations: validations
-                .iter()
-                .enumerate()
-                .filter_map(|(index, one)| self.validation(index, one, &scope))
-                .collect(),
+            validations: self.validations(&spec.validations.unwrap_or_default(), &scope),
             annotations: self.annotations(
                 &name,
                 &spec.audit_annotations.unwrap_or_default(),
@@ -62,11 +65,17 @@ impl Reader<'_> {
             ),
             name,
         };
-        let reads_client = policy
-            .expressions()
-            .any(|one| one.program.selects("managedFields") || one.program.selects("fieldManager"));
+        let reads_client = policy.expressions().any(reads_client);
         policy.reads_client = reads_client;
         Some(policy)
+    }
+
+    fn require_rules(&mut self, constraints: Option<&api::MatchResources>) {
+        let path = in_spec("matchConstraints");
+        self.require(&path, constraints.is_some());
+        if let Some(given) = constraints {
+            self.require(&path.key("resourceRules"), given.resource_rules.is_some());
+        }
     }
 
     fn expression(
@@ -80,23 +89,30 @@ impl Reader<'_> {
         if !self.require(&path, !source.trim().is_empty()) {
             return None;
         }
-        let origin = self.document.origin.clone();
-        let program = compile(source, role, scope).map_err(|errors| {
-            self.errors.extend(errors.into_iter().map(|error| {
-                Problem {
-                    help: error.help,
-                    ..Problem::error(Code::InvalidExpression, error.message)
-                        .at(origin.within(&path, source, error.span))
-                }
-            }));
-        });
+        let program = match compile(source, role, scope) {
+            Ok(program) => program,
+            Err(errors) => {
+                self.refuse_expression(&path, source, errors);
+                return None;
+            }
+        };
         Some(Expression {
             role,
             name: name.to_owned(),
-            program: program.ok()?,
-            origin,
+            program,
+            origin: self.document.origin.clone(),
             path,
         })
+    }
+
+    fn refuse_expression(&mut self, path: &KeyPath, source: &str, errors: Vec<CompileError>) {
+        for error in errors {
+            let place = self.document.origin.within(path, source, error.span);
+            self.errors.push(Problem {
+                help: error.help,
+                ..Problem::error(Code::InvalidExpression, error.message).at(place)
+            });
+        }
     }
 
     fn param_kind(&mut self, given: api::ParamKind) -> GroupVersionKind {
@@ -135,48 +151,44 @@ impl Reader<'_> {
             Some("name"),
             given.iter().map(|condition| &condition.name),
         );
-        let read = |(index, condition): (usize, &api::MatchCondition)| {
-            self.require_valid(
-                &list.index(index).key("name"),
-                &condition.name,
-                names::qualified_name,
-            );
-            self.expression(
-                Role::Condition,
-                &condition.name,
-                list.index(index).key("expression"),
-                &condition.expression,
-                scope,
-            )
-        };
-        given.iter().enumerate().filter_map(read).collect()
+        let mut conditions = Vec::new();
+        for (index, condition) in given.iter().enumerate() {
+            let (name, source) = (&condition.name, &condition.expression);
+            self.require_valid(&list.index(index).key("name"), name, names::qualified_name);
+            let path = list.index(index).key("expression");
+            conditions.extend(self.expression(Role::Condition, name, path, source, scope));
+        }
+        conditions
     }
 
+    /// Each sees only those before it.
     fn variables(&mut self, given: &[api::Variable], scope: &mut Scope) -> Vec<Expression> {
-        let read = |(index, variable): (usize, &api::Variable)| {
+        let mut variables = Vec::new();
+        for (index, variable) in given.iter().enumerate() {
+            let (name, source) = (&variable.name, &variable.expression);
             let path = in_spec("variables").index(index);
-            if !cel::is_identifier(&variable.name) {
-                self.invalid(
-                    &path.key("name"),
-                    "use letters, digits and `_`, and no reserved word of CEL",
-                );
+            if !cel::is_identifier(name) {
+                let help = "use letters, digits and `_`, and no reserved word of CEL";
+                self.invalid(&path.key("name"), help);
             }
-            let found = self.expression(
-                Role::Variable,
-                &variable.name,
-                path.key("expression"),
-                &variable.expression,
-                scope,
-            );
-            scope.declare(
-                &variable.name,
-                found
-                    .as_ref()
-                    .map_or(&Type::Failed, |found| found.program.result_type()),
-            );
-            found
-        };
-        given.iter().enumerate().filter_map(read).collect()
+            match self.expression(Role::Variable, name, path.key("expression"), source, scope) {
+                Some(compiled) => {
+                    scope.declare(name, compiled.program.result_type());
+                    variables.push(compiled);
+                }
+                // So that what reads it is not blamed too.
+                None => scope.declare(name, &Type::Failed),
+            }
+        }
+        variables
+    }
+
+    fn validations(&mut self, given: &[api::Validation], scope: &Scope) -> Vec<Validation> {
+        let mut validations = Vec::new();
+        for (index, validation) in given.iter().enumerate() {
+            validations.extend(self.validation(index, validation, scope));
+        }
+        validations
     }
 
     fn validation(
@@ -193,27 +205,20 @@ impl Reader<'_> {
             &given.expression,
             scope,
         );
-        let message = given
-            .message
-            .as_deref()
-            .filter(|text| !text.is_empty())
-            .map(str::trim);
+        let message = unless_empty(given.message.as_deref()).map(str::trim);
         if message.is_some_and(|message| message.is_empty() || message.contains(['\n', '\r'])) {
             self.invalid(&path.key("message"), "a message is one line, and not blank");
         }
-        let source = given
-            .message_expression
-            .as_deref()
-            .filter(|text| !text.is_empty());
-        let message_expression = source.and_then(|source| {
-            self.expression(
-                Role::Message,
-                &name,
-                path.key("messageExpression"),
-                source,
-                scope,
-            )
-        });
+        let message_expression =
+            unless_empty(given.message_expression.as_deref()).and_then(|source| {
+                self.expression(
+                    Role::Message,
+                    &name,
+                    path.key("messageExpression"),
+                    source,
+                    scope,
+                )
+            });
         let reason = self.choose(
             &path.key("reason"),
             given.reason.as_deref(),
@@ -244,26 +249,49 @@ impl Reader<'_> {
             Some("key"),
             given.iter().map(|annotation| &annotation.key),
         );
-        let read = |(index, annotation): (usize, &api::AuditAnnotation)| {
+        let mut annotations = Vec::new();
+        for (index, annotation) in given.iter().enumerate() {
+            let (key, source) = (&annotation.key, &annotation.value_expression);
+            let complaints = names::qualified_name(&format!("{policy}/{key}"));
+            self.complain(&list.index(index).key("key"), complaints);
             let path = list.index(index).key("valueExpression");
-            self.complain(
-                &list.index(index).key("key"),
-                names::qualified_name(&format!("{policy}/{}", annotation.key)),
-            );
-            if annotation.value_expression.trim().len() > MAX_ANNOTATION_SOURCE_BYTES {
-                self.invalid(
-                    &path,
-                    format!("it must not exceed {MAX_ANNOTATION_SOURCE_BYTES} bytes"),
-                );
+            if source.trim().len() > MAX_ANNOTATION_SOURCE_BYTES {
+                let help = format!("it must not exceed {MAX_ANNOTATION_SOURCE_BYTES} bytes");
+                self.invalid(&path, help);
             }
-            self.expression(
-                Role::Annotation,
-                &annotation.key,
-                path,
-                &annotation.value_expression,
-                scope,
-            )
-        };
-        given.iter().enumerate().filter_map(read).collect()
+            annotations.extend(self.expression(Role::Annotation, key, path, source, scope));
+        }
+        annotations
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::server::stages::testing::{load, policy};
+
+    fn refusals(spec: &str) -> Vec<String> {
+        let problems = load(&policy("p", "Deny", spec)).unwrap_err();
+        problems.iter().map(|one| one.message.clone()).collect()
+    }
+
+    #[test]
+    fn every_fault_is_reported_and_none_twice() {
+        let spec = "{failurePolicy: fail, variables: [{name: a, expression: objet}],
+            validations: [{expression: variables.a == 1, message: ' '}]}";
+        assert_eq!(
+            refusals(spec),
+            [
+                "`spec.failurePolicy` cannot be `fail`",
+                "undeclared reference to `objet`",
+                "`spec.validations[0].message` is invalid"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_variable_cannot_read_a_later_one() {
+        let spec = "{variables: [{name: a, expression: variables.b}, {name: b, expression: '1'}],
+            validations: [{expression: 'true'}]}";
+        assert_eq!(refusals(spec), ["undefined field `b`"]);
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Follows `k8s.io/kubernetes/pkg/apis/admissionregistration/validation/validation.go`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::de::DeserializeOwned;
@@ -10,7 +10,9 @@ use serde::de::DeserializeOwned;
 use crate::cel::names;
 use crate::document::{Code, Document, JsonExt, KeyPath, Problem, Problems, did_you_mean};
 use crate::server::profile::Profile;
+use crate::server::schema::Misfit;
 use crate::server::stages::decode::typed;
+use crate::server::stand_ins::NAME_SUFFIX;
 
 const API_VERSION: &str = "admissionregistration.k8s.io/v1";
 
@@ -32,31 +34,30 @@ impl Reader<'_> {
         let misfits = typed::decode(&mut value, go_type, &KeyPath::ROOT, self.profile.built_in);
         let is_readable = misfits.iter().all(|misfit| misfit.is_unknown);
         for misfit in misfits {
-            let origin = &self.document.origin;
-            let place = if misfit.is_unknown {
-                origin.key(&misfit.path)
-            } else {
-                origin.value(&misfit.path)
-            };
-            self.errors.push(
-                Problem::error(Code::InvalidPolicy, misfit.message)
-                    .at(place)
-                    .help(misfit.help),
-            );
+            self.refuse_misfit(misfit);
         }
+        if !is_readable {
+            return None;
+        }
+        // The server ignores it on a write.
         value.map_at(&[]).remove("status");
-        let unreadable = |error| {
-            self.document.error(
-                Code::InvalidPolicy,
-                KeyPath::ROOT,
-                format!("cannot read this {}: {error}", self.document.kind()),
-            )
+        let typed = serde_json::from_value(value).map_err(|error| {
+            let message = format!("cannot read this {}: {error}", self.document.kind());
+            self.document
+                .error(Code::InvalidPolicy, KeyPath::ROOT, message)
+        });
+        self.errors.keep(typed)
+    }
+
+    fn refuse_misfit(&mut self, misfit: Misfit) {
+        let origin = &self.document.origin;
+        let place = if misfit.is_unknown {
+            origin.key(&misfit.path)
+        } else {
+            origin.value(&misfit.path)
         };
-        self.errors.keep(
-            is_readable
-                .then(|| serde_json::from_value(value))?
-                .map_err(unreadable),
-        )
+        let error = Problem::error(Code::InvalidPolicy, misfit.message);
+        self.errors.push(error.at(place).help(misfit.help));
     }
 
     pub(super) fn invalid(&mut self, path: &KeyPath, help: impl Into<String>) {
@@ -68,9 +69,9 @@ impl Reader<'_> {
     }
 
     pub(super) fn complain(&mut self, path: &KeyPath, complaints: Vec<String>) {
-        complaints
-            .into_iter()
-            .for_each(|why| self.invalid(path, why));
+        for why in complaints {
+            self.invalid(path, why);
+        }
     }
 
     /// Gives `is_present` back.
@@ -125,19 +126,20 @@ impl Reader<'_> {
         field: Option<&str>,
         texts: impl Iterator<Item = &'t String>,
     ) {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         for (index, text) in texts.enumerate().filter(|(_, text)| !seen.insert(*text)) {
             let path = field.map_or(list.index(index), |field| list.index(index).key(field));
             self.invalid(&path, format!("`{text}` is listed twice"));
         }
     }
 
+    /// The name, once all of the metadata is checked.
     pub(super) fn name(&mut self, metadata: &ObjectMeta) -> String {
         let path = KeyPath::from(["metadata"]);
         let generated = metadata
             .generate_name
             .as_ref()
-            .map(|prefix| format!("{prefix}xxxxx"));
+            .map(|prefix| format!("{prefix}{NAME_SUFFIX}"));
         let name = metadata.name.clone().or(generated).unwrap_or_default();
         self.require_valid(&path.key("name"), &name, names::dns_subdomain);
         for (key, value) in metadata.labels.iter().flatten() {
