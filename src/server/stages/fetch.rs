@@ -1,4 +1,5 @@
-//! The stage that reads the stored object of an update or a delete. Here it is given, and not read from etcd.
+//! The stage that reads the stored object of an update or a delete. Here it is given, and not read
+//! from etcd.
 //!
 //! Follows `Update` and `Delete` in `k8s.io/apiserver/pkg/registry/generic/registry/store.go`.
 
@@ -29,7 +30,8 @@ pub(super) fn run(write: &mut Write<'_>) -> Passed {
     Ok(())
 }
 
-/// An object that exists. One with no `uid` was typed by hand, and gets what the server would have added.
+/// An object that exists. One with no `uid` was typed by hand, and gets what the server would have
+/// added.
 pub(in crate::server) fn stored(
     written: &Document,
     served: &Served,
@@ -50,4 +52,29 @@ pub(in crate::server) fn stored(
     }
     storage.as_stored(&mut object);
     Ok(object)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::server::GroupVersionKind;
+    use crate::server::stages::testing::{document, manifest, value};
+
+    #[test]
+    fn only_an_object_typed_by_hand_gets_what_the_server_would_have_added() {
+        let claim = manifest("v1", "PersistentVolumeClaim", "{}");
+        let kinds = Kinds::default();
+        let served = kinds
+            .find(&GroupVersionKind::new("v1", "PersistentVolumeClaim"))
+            .unwrap();
+        let mut written = document(&claim);
+        let by_hand = stored(&written, served, &kinds, &mut Problems::default()).unwrap();
+        assert_eq!(
+            by_hand["metadata"]["finalizers"],
+            value("[kubernetes.io/pvc-protection]")
+        );
+        written.value["metadata"]["uid"] = "1".into();
+        let exported = stored(&written, served, &kinds, &mut Problems::default()).unwrap();
+        assert_eq!(exported["metadata"].get("finalizers"), None);
+    }
 }

@@ -113,4 +113,6 @@ impl Server {
 }
 
 #[cfg(test)]
+mod testing;
+#[cfg(test)]
 mod tests;

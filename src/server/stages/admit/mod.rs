@@ -1,4 +1,5 @@
-//! The last stage: the ValidatingAdmissionPolicy plugin, as a pure function from a request to an [`Outcome`].
+//! The last stage: the ValidatingAdmissionPolicy plugin, as a pure function from a request to an
+//! [`Outcome`].
 //!
 //! Follows `k8s.io/apiserver/pkg/admission/plugin/policy`.
 
@@ -7,6 +8,7 @@ mod conversion;
 mod criteria;
 mod dispatch;
 mod environment;
+mod globals;
 mod load;
 mod matching;
 mod outcome;
@@ -16,6 +18,7 @@ mod policy;
 mod reliance;
 mod response;
 mod validator;
+mod warnings;
 
 pub(crate) use environment::{Role, Scope, compile};
 pub(crate) use outcome::{Evaluation, Failure, Outcome, Step};

@@ -1,0 +1,62 @@
+//! An expression that has been parsed and checked. `check` makes one, and `eval` runs it.
+//!
+//! Follows `cel/program.go` of cel-go.
+
+use super::syntax::{Expr, Kind};
+use super::types::Type;
+use super::value::Value;
+
+#[derive(Debug)]
+pub(crate) struct Program {
+    pub(super) source: String,
+    pub(super) root: Expr,
+    /// Every node's id is below it.
+    pub(super) node_count: usize,
+    pub(super) result_type: Type,
+    pub(super) charges_libraries: bool,
+}
+
+impl Program {
+    pub(crate) fn source(&self) -> &str {
+        &self.source
+    }
+
+    pub(crate) fn result_type(&self) -> &Type {
+        &self.result_type
+    }
+
+    /// Whether it selects a field of this name anywhere, as `a.name`, `a.?name` or `a['name']`.
+    pub(crate) fn selects(&self, name: &str) -> bool {
+        self.root
+            .nodes()
+            .any(|expr| selected_field(expr) == Some(name))
+    }
+}
+
+fn selected_field(expr: &Expr) -> Option<&str> {
+    match &expr.kind {
+        Kind::Select(_, field, _) => Some(field),
+        Kind::Index(index) => index.key.constant().and_then(Value::as_str),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::cel::testing::compile;
+
+    #[test]
+    fn a_field_is_selected_by_the_tree_and_not_by_the_text() {
+        for source in [
+            "object.a.owner",
+            "object.?owner",
+            "has(object.owner)",
+            "object['owner']",
+        ] {
+            assert!(compile(source).unwrap().selects("owner"), "{source}");
+        }
+        for source in ["object.name == 'owner'", "object.owners // owner"] {
+            assert!(!compile(source).unwrap().selects("owner"), "{source}");
+        }
+    }
+}
