@@ -163,13 +163,13 @@ pub fn audit_log(bytes: &[u8]) {
     attempt(|warnings| {
         let (inputs, logs) = (
             STRICT.as_ref().expect("the examples load"),
-            Logs::find(&[file.path().to_owned()])?,
+            Logs::find(&[file.path().to_owned()], &Default::default())?,
         );
         text::replay::replay(
             &auditlog::replay(inputs, &logs, warnings, |_| Ok(()))?,
             inputs.plan(),
         );
-        html::trail(&auditlog::trail(inputs, &logs, warnings)?)?;
+        html::trail(&auditlog::trail(inputs, &logs, warnings)?, &[])?;
         Ok(())
     });
 }

@@ -1,105 +1,219 @@
-//! Whether the reconciler has since overwritten an emergency write.
-//!
-//! Server-side apply leaves alone a field that Git does not name, so a later write by the reconciler is not
-//! enough. Where the log has bodies, each changed field must have been set again.
+//! Follows each emergency write until the reconciler is seen to have overwritten it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::event::{Raw, Write};
-use crate::document::{Json, KeyPath, differences};
+use super::fields::{self, Field, Reconciliation};
+use super::write::{ObjectKey, Write};
+use crate::document::KeyPath;
 use crate::server::{Operation, Request};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "state", rename_all = "lowercase")]
 pub(crate) enum Emergency {
     Outstanding {
         /// Empty when the log does not show them.
         fields: Vec<String>,
+        /// The reconciler has written the object since, and the log does not show what that left.
+        #[serde(rename = "notCompared", skip_serializing_if = "std::ops::Not::not")]
+        not_compared: bool,
     },
     Overwritten {
         /// The reconciler's write.
         #[serde(rename = "auditID")]
         audit_id: String,
         time: String,
-        /// False when the log shows only that the reconciler wrote the object.
+        /// False when the reconciler made the object anew or deleted it, which leaves no field to compare.
         #[serde(rename = "fieldsCompared")]
         fields_compared: bool,
     },
 }
 
-/// The fields that an emergency write set and that still stand, with their values.
-pub(super) struct Pending(Vec<(KeyPath, Json)>);
+/// An emergency write is known by the position of its change in the trail.
+type Position = usize;
+
+#[derive(Default)]
+pub(super) struct Emergencies {
+    objects: HashMap<ObjectKey, Pending>,
+    overwritten: Vec<(Position, Emergency)>,
+}
+
+/// The outstanding writes to one object. They are held by field, so that a reconciliation compares each field once,
+/// however many writes changed it.
+#[derive(Default)]
+struct Pending {
+    /// With the fields that still stand.
+    writes: BTreeMap<Position, BTreeSet<KeyPath>>,
+    by_field: BTreeMap<Field, Vec<Position>>,
+    /// Those whose fields the log does not show.
+    opaque: Vec<Position>,
+    /// Those that changed nothing which Git could name.
+    idle: Vec<Position>,
+    /// The newest when the reconciler last wrote.
+    reconciled: Option<Position>,
+    /// Whether the log shows the result of that write.
+    is_result_shown: bool,
+}
+
+impl Emergencies {
+    pub(super) fn add(
+        &mut self,
+        position: Position,
+        key: ObjectKey,
+        write: &Write,
+        request: &Request,
+    ) {
+        let pending = self.objects.entry(key).or_default();
+        pending.add(position, fields::changed_by(write, request));
+    }
+
+    /// After a write by the reconciler.
+    pub(super) fn reconcile(&mut self, key: &ObjectKey, write: &Write, request: &Request) {
+        let Some(pending) = self.objects.get_mut(key) else {
+            return;
+        };
+        let fields_compared = !replaces_object(write);
+        let settled = if fields_compared {
+            pending.compare(&Reconciliation::new(write, request))
+        } else {
+            std::mem::take(pending).writes.into_keys().collect()
+        };
+        for position in settled {
+            let state = Emergency::Overwritten {
+                audit_id: write.audit_id.clone(),
+                time: write.time.clone(),
+                fields_compared,
+            };
+            self.overwritten.push((position, state));
+        }
+    }
+
+    /// What has become of each, at the end of the log.
+    pub(super) fn into_states(self) -> impl Iterator<Item = (Position, Emergency)> {
+        let outstanding = self.objects.into_values().flat_map(Pending::into_states);
+        self.overwritten.into_iter().chain(outstanding)
+    }
+}
+
+/// A delete with no body in the log may have been a dry run.
+fn replaces_object(write: &Write) -> bool {
+    match write.operation {
+        Operation::Create => true,
+        Operation::Delete => write.request_body.is_some() || write.response_body.is_some(),
+        Operation::Update | Operation::Connect => false,
+    }
+}
 
 impl Pending {
-    pub(super) fn new(write: &Write, request: &Request) -> Self {
-        let sent = write
-            .request_body
-            .as_ref()
-            .map(Raw::parse)
-            .filter(Json::is_object);
-        let (before, after) = match (&request.old_object, &request.object, &sent) {
-            // What was sent, since Git need not name what the server defaults.
-            (_, _, Some(manifest)) if write.operation == Operation::Create => {
-                (&Json::Null, manifest)
+    fn add(&mut self, position: Position, fields: Option<Vec<Field>>) {
+        let standing = self.writes.entry(position).or_default();
+        match fields {
+            None => self.opaque.push(position),
+            Some(fields) if fields.is_empty() => self.idle.push(position),
+            Some(fields) => {
+                for field in fields {
+                    standing.insert(field.path.clone());
+                    self.by_field.entry(field).or_default().push(position);
+                }
             }
-            _ if write.operation != Operation::Update => return Self(Vec::new()),
-            (old, new, _) if old.unseen.is_none() && new.unseen.is_none() => (&old.json, &new.json),
-            (_, _, Some(patch)) if write.verb == "patch" => (&Json::Null, patch),
-            _ => return Self(Vec::new()),
-        };
-        let is_content = |path: &KeyPath| {
-            let text = path.to_string();
-            !text.starts_with("metadata.") && text != "kind" && text != "apiVersion"
-                || text.starts_with("metadata.labels")
-                || text.starts_with("metadata.annotations")
-        };
-        let changed = differences(before, after)
-            .into_iter()
-            .filter(is_content)
-            .filter(|path| !path.to_string().contains("last-applied-configuration"));
-        Self(
-            changed
-                .map(|path| (path.clone(), path.find(after).cloned().unwrap_or_default()))
-                .collect(),
-        )
-    }
-
-    pub(super) fn outstanding(&self) -> Emergency {
-        Emergency::Outstanding {
-            fields: self.0.iter().map(|(path, _)| path.to_string()).collect(),
         }
     }
 
-    /// After a write by the reconciler. A field that it applied with the same value is now in Git.
-    pub(super) fn after(&mut self, write: &Write, request: &Request) -> Emergency {
-        let fields_compared = !self.0.is_empty()
-            && write.operation == Operation::Update
-            && request.object.unseen.is_none();
-        let applied = write
-            .request_body
-            .as_ref()
-            .map(Raw::parse)
-            .unwrap_or_default();
-        self.0.retain(|(path, value)| {
-            // Someone else may have changed it meanwhile, which does not put it in Git.
-            let before = if request.old_object.unseen.is_none() {
-                path.find(&request.old_object.json)
-            } else {
-                Some(value)
+    /// Gives the writes of which nothing is left.
+    fn compare(&mut self, reconciliation: &Reconciliation<'_>) -> Vec<Position> {
+        self.reconciled = self.writes.keys().next_back().copied();
+        self.is_result_shown = reconciliation.shows_result();
+        if !reconciliation.shows_anything() {
+            return Vec::new();
+        }
+        let mut settled = std::mem::take(&mut self.idle);
+        if !self.opaque.is_empty() && reconciliation.settles_all() {
+            settled.append(&mut self.opaque);
+        }
+        let fields = self
+            .by_field
+            .extract_if(.., |field, _| reconciliation.settles(field));
+        for (field, positions) in fields {
+            for position in positions {
+                let standing = self.writes.entry(position).or_default();
+                standing.remove(&field.path);
+                if standing.is_empty() {
+                    settled.push(position);
+                }
+            }
+        }
+        for position in &settled {
+            self.writes.remove(position);
+        }
+        settled
+    }
+
+    fn into_states(self) -> impl Iterator<Item = (Position, Emergency)> {
+        self.writes.into_iter().map(move |(position, standing)| {
+            let is_reconciled = Some(position) <= self.reconciled;
+            let state = Emergency::Outstanding {
+                fields: standing.iter().map(KeyPath::to_string).collect(),
+                not_compared: is_reconciled && (standing.is_empty() || !self.is_result_shown),
             };
-            let stands = path
-                .find(&request.object.json)
-                .is_some_and(|now| Some(now) == before);
-            // A field that was removed, and that Git does not name either, agrees with Git.
-            fields_compared && stands && path.find(&applied).is_none() && !value.is_null()
+            (position, state)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::auditlog::fixture::{recipe, write};
+    use crate::document::Json;
+
+    /// The state of an emergency write after one by the reconciler.
+    fn state(emergency: Json, reconciler: Json) -> Json {
+        let [(emergency, first), (reconciler, second)] = [emergency, reconciler].map(|changes| {
+            let mut request = Request::default();
+            request.object = changes["responseObject"].clone().into();
+            (write(changes), request)
         });
-        if !self.0.is_empty() {
-            return self.outstanding();
+        let (mut emergencies, key) = (Emergencies::default(), emergency.key("saline"));
+        emergencies.add(0, key.clone(), &emergency, &first);
+        emergencies.reconcile(&key, &reconciler, &second);
+        json!(emergencies.into_states().next().unwrap().1)
+    }
+
+    fn apply(sent: Json, result: Json) -> Json {
+        json!({"requestObject": recipe(sent), "responseObject": recipe(result)})
+    }
+
+    #[test]
+    fn a_reconciliation_without_bodies_overwrites_nothing() {
+        let hold = json!({"requestObject": {"spec": {"hold": 5}}});
+        for reconciler in [json!({}), json!({"verb": "delete"})] {
+            assert_eq!(
+                state(hold.clone(), reconciler),
+                json!({"state": "outstanding", "fields": ["spec.hold"], "notCompared": true})
+            );
         }
-        Emergency::Overwritten {
-            audit_id: write.audit_id.clone(),
-            time: write.time.clone(),
-            fields_compared,
-        }
+    }
+
+    #[test]
+    fn a_write_without_bodies_is_overwritten_once_the_object_equals_git() {
+        let git = json!({"revision": 2});
+        let equal = state(json!({}), apply(git.clone(), git.clone()));
+        assert_eq!(equal["state"], "overwritten");
+        assert_eq!(
+            state(json!({}), apply(git, json!({"revision": 2, "hold": 5}))),
+            json!({"state": "outstanding", "fields": [], "notCompared": true})
+        );
+    }
+
+    #[test]
+    fn a_delete_is_overwritten_when_the_reconciler_makes_the_object_again() {
+        let created = json!({"responseStatus": {"code": 201}});
+        assert_eq!(
+            state(json!({"verb": "delete"}), created)["state"],
+            "overwritten"
+        );
     }
 }

@@ -1,111 +1,91 @@
-//! Follows objects and namespaces through the log, because an event never holds the old object.
+//! Follows objects through the log, because an event never holds the old object.
 
 use std::collections::HashMap;
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::event::{Raw, Write};
-use crate::document::{Json, JsonExt};
+use super::namespaces::Namespaces;
+use super::request::{Outline, bare_request};
+use super::write::{Raw, Write};
+use crate::document::{Code, Json, JsonExt, Problem, Problems};
 use crate::server::{Body, Cluster, GroupResource, Operation, Request};
-
-const NEEDS_BODIES: &str =
-    "the log lacks the object; the audit level RequestResponse would settle it";
-const NEEDS_EARLIER: &str = "the log lacks the stored object; the audit level RequestResponse, from its last change on, would settle it";
-const NEEDS_NAMESPACE: &str = "the log lacks the namespace; the audit level RequestResponse on namespaces, or `--state`, would settle it";
-
-/// Resource, namespace and name.
-pub(super) type ObjectKey = (GroupResource, String, String);
 
 /// It holds only what exists: a deleted object is forgotten.
 #[derive(Default)]
 pub(super) struct History {
-    objects: HashMap<ObjectKey, Raw>,
-    namespaces: HashMap<String, Body>,
+    /// By resource and namespace, then by name.
+    objects: HashMap<(GroupResource, String), HashMap<String, Stored>>,
+    namespaces: Namespaces,
+    /// A warning for each object that changed behind the log's back.
+    pub(super) gaps: Problems,
 }
 
-/// What can be told of a response without building all of it.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Outline {
-    kind: String,
-    metadata: OutlineMetadata,
+/// An object as its last write left it.
+struct Stored {
+    raw: Raw,
+    uid: String,
+    generation: Option<i64>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct OutlineMetadata {
-    deletion_timestamp: Option<IgnoredAny>,
-    finalizers: Vec<IgnoredAny>,
-}
-
-impl Outline {
-    pub(super) fn of(write: &Write) -> Self {
-        write
-            .response_body
-            .as_ref()
-            .and_then(Raw::read)
-            .unwrap_or_default()
+impl Stored {
+    fn new(raw: Raw, outline: &Outline) -> Self {
+        Self {
+            raw,
+            uid: outline.metadata.uid.clone(),
+            generation: outline.metadata.generation,
+        }
     }
 
-    fn is_gone(&self) -> bool {
-        self.metadata.deletion_timestamp.is_some() && self.metadata.finalizers.is_empty()
+    fn of_json(object: &Json) -> Self {
+        Self {
+            raw: Raw::new(&object.to_string()),
+            uid: object.text_at(&["metadata", "uid"]).to_owned(),
+            generation: object.at(&["metadata", "generation"]).as_i64(),
+        }
+    }
+
+    /// Whether something happened between it and a later response. One write adds one generation at most.
+    fn is_outdated_by(&self, later: &Outline) -> bool {
+        if self.uid.is_empty() || later.metadata.uid.is_empty() {
+            return false;
+        }
+        let generations = self.generation.zip(later.metadata.generation);
+        self.uid != later.metadata.uid
+            || generations.is_some_and(|(then, now)| now.saturating_sub(then) > 1)
     }
 }
 
-fn is_whole_object(kind: &str) -> bool {
-    !matches!(
-        kind,
-        "" | "Status" | "Table" | "Scale" | "PartialObjectMetadata"
-    )
+fn collection(write: &Write) -> (GroupResource, String) {
+    (write.resource.unversioned(), write.namespace.clone())
 }
 
-fn key(write: &Write, name: &str) -> ObjectKey {
-    (
-        write.resource.unversioned(),
-        write.namespace.clone(),
-        name.to_owned(),
-    )
+/// What a `deletecollection` deleted, if the log shows it.
+fn deleted_items(write: &Write) -> Option<&[Json]> {
+    let response = write.response()?;
+    let is_list = response.text_at(&["kind"]).ends_with("List");
+    is_list.then(|| response.items_at(&["items"]))
 }
 
-/// The request with all that the event itself shows, and nothing of the objects or the namespace.
-pub(super) fn bare_request(write: &Write, cluster: &Cluster) -> Request {
-    let served = cluster.kinds.of_resource(&write.resource.unversioned());
-    let served = served.iter().find(|served| {
-        served.resource == write.resource && served.subresource == write.subresource
-    });
-    let request = Request {
-        uid: write.audit_id.clone(),
-        kind: served.map_or_else(
-            || write.resource.with_kind(&Outline::of(write).kind),
-            |served| served.kind.clone(),
-        ),
-        resource: write.resource.clone(),
-        subresource: write.subresource.clone(),
-        name: write.name.clone(),
-        namespace: write.namespace.clone(),
-        operation: write.operation,
-        user: write.user.clone(),
-        dry_run: write.is_dry_run,
-        options: write.operation.plain_options(),
-        namespace_object: Some(Body::unseen_namespace(&write.namespace, NEEDS_NAMESPACE)),
-        ..Request::default()
-    };
-    request.with_unseen_objects(if write.response_body.is_some() {
-        NEEDS_EARLIER
-    } else {
-        NEEDS_BODIES
-    })
+fn name_of(object: &Json) -> &str {
+    object.text_at(&["metadata", "name"])
 }
 
 impl History {
-    fn stored(&self, write: &Write, name: &str) -> Option<Json> {
-        let mut stored = self.objects.get(&key(write, name))?.parse();
-        stored.map_at(&[]).insert(
-            "apiVersion".to_owned(),
-            write.resource.with_kind("").api_version().into(),
-        );
+    fn entry(&self, write: &Write, name: &str) -> Option<&Stored> {
+        self.objects.get(&collection(write))?.get(name)
+    }
+
+    /// The object `name` before this write, in the write's version. One that cannot be parsed is not known.
+    fn stored(&self, write: &Write, name: &str, outline: &Outline) -> Option<Json> {
+        let entry = self.entry(write, name)?;
+        if entry.is_outdated_by(outline) {
+            return None;
+        }
+        let mut stored: Json = entry.raw.parse().ok()?;
+        let api_version = write.resource.with_kind("").api_version();
+        stored
+            .map_at(&[])
+            .insert("apiVersion".to_owned(), api_version.into());
         Some(stored)
     }
 
@@ -116,206 +96,270 @@ impl History {
         outline: &Outline,
         cluster: &Cluster,
     ) -> Vec<Request> {
-        let mut request = bare_request(write, cluster);
-        let namespace = self.namespaces.get(&write.namespace);
+        let mut request = bare_request(write, outline, cluster);
         let declared = cluster.namespace(&write.namespace);
-        request.namespace_object = match (namespace, declared) {
-            (Some(seen), Some(declared)) if seen.unseen.is_some() => Some(overlaid(declared, seen)),
-            _ => namespace.or(declared).cloned().or(request.namespace_object),
-        };
-        let response = write
-            .response_body
-            .as_ref()
-            .map(Raw::parse)
-            .unwrap_or_default();
-        if write.verb == "deletecollection" && response.text_at(&["kind"]).ends_with("List") {
-            let of_item = |item: &Json| {
-                let stored = self.stored(write, item.text_at(&["metadata", "name"]));
-                Request {
-                    old_object: stored.unwrap_or_else(|| item.clone()).into(),
-                    ..request.clone()
-                }
-            };
-            return response.items_at(&["items"]).iter().map(of_item).collect();
+        request.namespace_object = Some(self.namespaces.get(&write.namespace, declared));
+        if write.doubt.is_some() {
+            return vec![request];
         }
-        let stored = self.stored(write, &write.name);
-        let if_whole =
-            |response: Json| is_whole_object(response.text_at(&["kind"])).then_some(response);
-        let (object, old_object) = match write.operation {
-            Operation::Delete => (None, stored.or(if_whole(response))),
-            Operation::Update => before_and_after(write, outline, stored, response),
-            _ => (if_whole(response), None),
-        };
+        if write.is_for_collection()
+            && let Some(items) = deleted_items(write)
+        {
+            let requests = items.iter().map(|item| Request {
+                old_object: self.before_deletion(write, item).into(),
+                ..request.clone()
+            });
+            return requests.collect();
+        }
+        let (old_object, object) = self.before_and_after(write, outline);
         request.object = object.map_or(request.object, Body::from);
         request.old_object = old_object.map_or(request.old_object, Body::from);
         vec![request]
     }
 
+    fn before_deletion(&self, write: &Write, item: &Json) -> Json {
+        self.stored(write, name_of(item), &Outline::default())
+            .unwrap_or_else(|| item.clone())
+    }
+
+    /// The old object and the new, where there is one and it is known.
+    fn before_and_after(&self, write: &Write, outline: &Outline) -> (Option<Json>, Option<Json>) {
+        match write.operation {
+            Operation::Connect => (None, None),
+            Operation::Create => (None, whole_response(write, outline)),
+            Operation::Update => {
+                around_update(write, outline, self.stored(write, &write.name, outline))
+            }
+            Operation::Delete => {
+                let stored = self.stored(write, &write.name, outline);
+                (stored.or_else(|| whole_response(write, outline)), None)
+            }
+        }
+    }
+
     pub(super) fn record(&mut self, write: &Write, outline: &Outline) {
-        // Of the subresources that are created, only a Pod's binding changes its parent.
-        if write.is_dry_run
-            || write.operation == Operation::Create
-                && !matches!(&*write.subresource, "" | "binding")
-        {
+        if !write.may_have_changed() || leaves_parent_alone(write) {
             return;
         }
-        let response = || {
-            write
-                .response_body
-                .as_ref()
-                .map(Raw::parse)
-                .unwrap_or_default()
-        };
-        if write.resource.is("", "namespaces") {
-            return self.record_namespace(write, is_whole_object(&outline.kind).then(response));
-        }
-        if write.verb == "deletecollection" {
-            return self.record_collection(write, &response());
-        }
-        let now = match outline.kind.as_str() {
-            _ if outline.is_gone()
-                || write.operation == Operation::Delete
-                    && outline.metadata.deletion_timestamp.is_none() =>
-            {
-                None
+        if write.is_for_namespace() {
+            if write.doubt.is_none() {
+                self.namespaces.record(write, outline);
             }
-            "Scale" | "PartialObjectMetadata" => self
-                .stored(write, &write.name)
-                .and_then(|stored| completed(stored, &response()))
-                .as_ref()
-                .map(Raw::from),
-            _ => write
-                .response_body
-                .clone()
-                .filter(|_| is_whole_object(&outline.kind)),
-        };
-        match now {
-            Some(object) => self.objects.insert(key(write, &write.name), object),
-            None => self.objects.remove(&key(write, &write.name)),
-        };
-    }
-
-    fn record_collection(&mut self, write: &Write, response: &Json) {
-        if response.text_at(&["kind"]).ends_with("List") {
-            response.items_at(&["items"]).iter().for_each(|item| {
-                drop(
-                    self.objects
-                        .remove(&key(write, item.text_at(&["metadata", "name"]))),
-                )
-            });
-        } else {
-            let resource = write.resource.unversioned();
-            self.objects
-                .retain(|(own, namespace, _), _| *own != resource || *namespace != write.namespace);
+            return;
+        }
+        if write.is_for_collection() {
+            return self.record_collection(write);
+        }
+        self.notice_gap(write, outline);
+        match self.left_by(write, outline) {
+            Some(stored) => {
+                let objects = self.objects.entry(collection(write)).or_default();
+                objects.insert(write.name.clone(), stored);
+            }
+            None => self.forget(write, &write.name),
         }
     }
 
-    /// Without a body, the verb still tells whether it is terminating.
-    fn record_namespace(&mut self, write: &Write, object: Option<Json>) {
-        let was_terminating = self
-            .namespaces
-            .get(&write.name)
-            .map(|known| known.json.at(&["metadata", "deletionTimestamp"]).clone());
-        let terminating = match write.operation {
-            Operation::Create => Some(Json::Null),
-            Operation::Delete => Some(write.time.as_str().into()),
-            _ if write.subresource == "finalize" => Some(write.time.as_str().into()),
-            _ => was_terminating,
+    /// `None` when the object is gone, or the log does not show it.
+    fn left_by(&self, write: &Write, outline: &Outline) -> Option<Stored> {
+        let is_deleted = write.operation == Operation::Delete && !outline.is_terminating();
+        if is_deleted || outline.is_gone() || write.doubt.is_some() {
+            return None;
+        }
+        if outline.is_whole_object() {
+            let raw = write.response_body.as_ref()?.raw.clone();
+            return Some(Stored::new(raw, outline));
+        }
+        let part = write.response()?;
+        let whole = completed(self.stored(write, &write.name, outline)?, part)?;
+        Some(Stored::of_json(&whole))
+    }
+
+    fn record_collection(&mut self, write: &Write) {
+        let Some(items) = deleted_items(write) else {
+            self.objects.remove(&collection(write));
+            return;
         };
-        let namespace = match (object, terminating) {
-            // A finalized namespace is gone, and only late deletes can still name it.
-            (Some(mut object), _) if write.subresource != "finalize" => {
-                object.map_at(&["metadata"]).remove("managedFields");
-                object.into()
-            }
-            (_, Some(since)) => {
-                let mut namespace = Body::unseen_namespace(&write.name, NEEDS_NAMESPACE);
-                namespace
-                    .json
-                    .map_at(&["metadata"])
-                    .insert("deletionTimestamp".to_owned(), since);
-                namespace
-            }
-            (_, None) => return,
+        for item in items {
+            self.forget(write, name_of(item));
+        }
+    }
+
+    fn forget(&mut self, write: &Write, name: &str) {
+        let collection = collection(write);
+        let Some(objects) = self.objects.get_mut(&collection) else {
+            return;
         };
-        self.namespaces.insert(write.name.clone(), namespace);
+        objects.remove(name);
+        if objects.is_empty() {
+            self.objects.remove(&collection);
+        }
+    }
+
+    fn notice_gap(&mut self, write: &Write, outline: &Outline) {
+        let entry = self.entry(write, &write.name);
+        if !entry.is_some_and(|entry| entry.is_outdated_by(outline)) {
+            return;
+        }
+        let message = format!(
+            "the log lacks a change to the {} `{}` before the event `{}`",
+            outline.kind, write.name, write.audit_id
+        );
+        self.gaps
+            .push_once(Problem::warning(Code::Undecided, message).help(
+            "give every API server's log, whole; servers before 1.37 drop an apply sent as YAML",
+        ));
     }
 }
 
-/// The declared namespace, terminating or not as the log says.
-fn overlaid(declared: &Body, seen: &Body) -> Body {
-    let mut namespace = declared.clone();
-    let metadata = namespace.json.map_at(&["metadata"]);
-    match seen.json.at(&["metadata", "deletionTimestamp"]) {
-        Json::Null => metadata.remove("deletionTimestamp"),
-        since => metadata.insert("deletionTimestamp".to_owned(), since.clone()),
-    };
-    namespace
+/// Of the subresources that are created, only a Pod's binding and eviction change their parent.
+fn leaves_parent_alone(write: &Write) -> bool {
+    write.operation == Operation::Create
+        && !matches!(&*write.subresource, "" | "binding" | "eviction")
 }
 
-/// The new object and the old, where they are known.
-fn before_and_after(
+fn whole_response(write: &Write, outline: &Outline) -> Option<Json> {
+    if !outline.is_whole_object() {
+        return None;
+    }
+    write.response().cloned()
+}
+
+fn version(object: &Json) -> &Json {
+    object.at(&["metadata", "resourceVersion"])
+}
+
+/// The old object and the new, where they are known.
+fn around_update(
     write: &Write,
     outline: &Outline,
     stored: Option<Json>,
-    response: Json,
 ) -> (Option<Json>, Option<Json>) {
-    let version = |object: &Json| object.at(&["metadata", "resourceVersion"]).clone();
-    let is_versioned = !write.is_dry_run && !version(&response).is_null();
-    // The write that takes off the last finalizer deletes the object, and so gets no new version.
+    let Some(response) = write.response() else {
+        return (stored, None);
+    };
+    // A dry run gets no new version, and nor does the write that takes off the last finalizer.
+    let is_versioned = !write.is_dry_run && !version(response).is_null();
     let is_unchanged = is_versioned
         && !outline.is_gone()
-        && stored
-            .as_ref()
-            .is_some_and(|stored| version(stored) == version(&response));
-    let mut object = match response.text_at(&["kind"]) {
-        "Scale" => return (Some(response.clone()), is_unchanged.then_some(response)),
-        "PartialObjectMetadata" => stored
-            .clone()
-            .and_then(|stored| completed(stored, &response)),
-        "" | "Status" | "Table" => None,
-        _ => Some(response),
+        && stored.as_ref().map(version) == Some(version(response));
+    if outline.kind == "Scale" {
+        let old = is_unchanged.then(|| response.clone());
+        return (old, Some(response.clone()));
+    }
+    let Some(stored) = stored else {
+        return (None, whole_response(write, outline));
+    };
+    let object = whole_response(write, outline).or_else(|| completed(stored.clone(), response));
+    let Some(mut object) = object else {
+        return ((!is_unchanged).then_some(stored), None);
     };
     // Admission sees the new object before it has its new version.
-    if let (Some(object), Some(stored)) = (&mut object, &stored) {
-        object
-            .map_at(&["metadata"])
-            .insert("resourceVersion".to_owned(), version(stored));
-        // A new version with nothing else to show for it: the log omits `managedFields`, and they changed.
-        if is_versioned && !is_unchanged && object == stored {
-            let entries = json!([{"manager": write.field_manager}]);
-            object
-                .map_at(&["metadata"])
-                .insert("managedFields".to_owned(), entries);
-        }
-    }
+    let metadata = object.map_at(&["metadata"]);
+    metadata.insert("resourceVersion".to_owned(), version(&stored).clone());
     if is_unchanged {
-        (object.clone(), object)
-    } else {
-        (object, stored)
+        return (Some(object.clone()), Some(object));
     }
+    // A new version with nothing else to show for it: the log omits `managedFields`, and they changed.
+    if is_versioned && object == stored {
+        object["metadata"]["managedFields"] = json!([{"manager": write.field_manager}]);
+    }
+    (Some(stored), Some(object))
 }
 
 /// The whole object after a write that was answered with a part of it.
-fn completed(mut stored: Json, part: &Json) -> Option<Json> {
-    let generation = stored.at(&["metadata", "generation"]).as_i64();
-    if part.text_at(&["kind"]) == "Scale" {
-        let replicas = part.at(&["spec", "replicas"]).as_i64().unwrap_or(0);
-        let has_changed = stored.at(&["spec", "replicas"]).as_i64()? != replicas;
-        let metadata = json!({"resourceVersion": part.at(&["metadata", "resourceVersion"]), "generation": generation?.saturating_add(has_changed.into())});
-        json_patch::merge(
-            &mut stored,
-            &json!({"metadata": metadata, "spec": {"replicas": replicas}}),
-        );
-        return Some(stored);
+fn completed(stored: Json, part: &Json) -> Option<Json> {
+    match part.text_at(&["kind"]) {
+        "Scale" => scaled(stored, part),
+        "PartialObjectMetadata" => with_metadata(stored, part),
+        _ => None,
     }
+}
+
+fn generation(object: &Json) -> Option<i64> {
+    object.at(&["metadata", "generation"]).as_i64()
+}
+
+fn scaled(mut stored: Json, scale: &Json) -> Option<Json> {
+    // A Scale omits a zero.
+    let replicas = scale.at(&["spec", "replicas"]).as_i64().unwrap_or(0);
+    let has_changed = stored.at(&["spec", "replicas"]).as_i64()? != replicas;
+    let generation = generation(&stored)?.saturating_add(has_changed.into());
+    let patch = json!({
+        "metadata": {"resourceVersion": version(scale), "generation": generation},
+        "spec": {"replicas": replicas},
+    });
+    json_patch::merge(&mut stored, &patch);
+    Some(stored)
+}
+
+/// `None` when the generation shows that more than metadata changed.
+fn with_metadata(mut stored: Json, part: &Json) -> Option<Json> {
     // Marking an object for deletion counts as a generation too.
-    let starts_deleting = stored.at(&["metadata", "deletionTimestamp"])
-        != part.at(&["metadata", "deletionTimestamp"]);
-    let is_same_spec = generation?.saturating_add(starts_deleting.into())
-        == part.at(&["metadata", "generation"]).as_i64()?;
-    stored
-        .map_at(&[])
-        .insert("metadata".to_owned(), part.at(&["metadata"]).clone());
-    is_same_spec.then_some(stored)
+    let deletion = ["metadata", "deletionTimestamp"];
+    let starts_deleting = stored.at(&deletion) != part.at(&deletion);
+    if generation(&stored)?.saturating_add(starts_deleting.into()) != generation(part)? {
+        return None;
+    }
+    stored["metadata"] = part.at(&["metadata"]).clone();
+    Some(stored)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::auditlog::fixture::{recipe, write};
+
+    fn leaving(uid: &str, generation: u8) -> Write {
+        let mut object = recipe(json!({"replicas": generation}));
+        object["metadata"] = json!({
+            "uid": uid,
+            "generation": generation,
+            "resourceVersion": generation.to_string(),
+        });
+        write(json!({"responseObject": object}))
+    }
+
+    fn after(writes: &[Write]) -> History {
+        let mut history = History::default();
+        for write in writes {
+            history.record(write, &Outline::of(write));
+        }
+        history
+    }
+
+    fn old_spec(history: &History, write: &Write) -> Option<Json> {
+        let (old, _) = history.before_and_after(write, &Outline::of(write));
+        Some(old?["spec"].clone())
+    }
+
+    #[test]
+    fn the_old_object_is_the_last_response() {
+        let history = after(&[leaving("a", 1), leaving("a", 2)]);
+        let old = old_spec(&history, &leaving("a", 3));
+        assert_eq!(old, Some(json!({"replicas": 2})));
+        assert!(history.gaps.is_empty());
+    }
+
+    #[test]
+    fn a_change_that_the_log_lacks_is_noticed_and_not_blamed_on_the_next() {
+        for later in [leaving("a", 3), leaving("b", 2)] {
+            assert_eq!(old_spec(&after(&[leaving("a", 1)]), &later), None);
+            assert!(!after(&[leaving("a", 1), later]).gaps.is_empty());
+        }
+    }
+
+    #[test]
+    fn a_write_without_a_body_leaves_the_object_unknown() {
+        let history = after(&[leaving("a", 1), write(json!({}))]);
+        assert_eq!(old_spec(&history, &leaving("a", 2)), None);
+    }
+
+    #[test]
+    fn a_scale_is_carried_into_its_parent() {
+        let scale = json!({"kind": "Scale", "spec": {}});
+        let history = after(&[leaving("a", 1), write(json!({"responseObject": scale}))]);
+        let old = old_spec(&history, &leaving("a", 3));
+        assert_eq!(old, Some(json!({"replicas": 0})));
+    }
 }

@@ -4,19 +4,18 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::Logs;
-use super::emergency::{Emergency, Pending};
-use super::event::Write;
+use super::emergency::{Emergencies, Emergency};
 use super::flux::{self, Link, Revisions};
-use super::history::{History, ObjectKey, Outline};
+use super::history::History;
+use super::read::{Extent, Logs};
+use super::request::Outline;
+use super::write::{self, ObjectKey, Write, is_account};
 use crate::document::{Code, JsonExt, Problem, Problems, Result};
 use crate::enforcement::Plan;
 use crate::enforcement::access::{Route, way_taken};
 use crate::inputs::Inputs;
 use crate::server::admit::Policy;
-use crate::server::{
-    Decision, Doubt, GroupResource, GroupVersionResource, Operation, Request, ServiceAccount,
-};
+use crate::server::{Decision, Doubt, GroupResource, GroupVersionResource, Operation, Request};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,7 +43,7 @@ pub(crate) struct Change {
 
 #[derive(Debug, Default)]
 pub(crate) struct Trail {
-    pub(crate) events: usize,
+    pub(crate) extent: Extent,
     pub(crate) changes: Vec<Change>,
 }
 
@@ -53,8 +52,93 @@ impl Change {
         matches!(self.emergency, Some(Emergency::Outstanding { .. }))
     }
 
+    pub(crate) fn is_not_compared(&self) -> bool {
+        matches!(
+            self.emergency,
+            Some(Emergency::Outstanding {
+                not_compared: true,
+                ..
+            })
+        )
+    }
+
+    pub(crate) fn is_outside(&self) -> bool {
+        self.route == Route::OutsideTheGate
+    }
+
+    pub(crate) fn is_undecided(&self) -> bool {
+        self.route == Route::Undecided
+    }
+
+    /// A person took a controller's route by impersonating it, and so went round both Git and break-glass.
+    pub(crate) fn is_disguised(&self) -> bool {
+        matches!(
+            self.route,
+            Route::Reconciler | Route::Operator | Route::Cleanup
+        ) && self.acting_as.is_some()
+            && !is_account(&self.user)
+    }
+
     pub(crate) fn needs_attention(&self) -> bool {
-        self.is_outstanding() || self.route == Route::OutsideTheGate
+        self.is_outstanding() || self.is_outside() || self.is_disguised()
+    }
+}
+
+impl Trail {
+    pub(crate) fn count(&self, is_counted: fn(&Change) -> bool) -> usize {
+        self.changes
+            .iter()
+            .filter(|change| is_counted(change))
+            .count()
+    }
+}
+
+pub(crate) fn trail(inputs: &Inputs, logs: &Logs, problems: &mut Problems) -> Result<Trail> {
+    let Some(plan) = inputs
+        .plan()
+        .filter(|plan| plan.class_gates().next().is_some())
+    else {
+        let problem = Problem::error(Code::NoPolicy, "the values protect no resource");
+        return Err(problem
+            .help("take a class out of `direct-write` mode")
+            .into());
+    };
+    let gates = Gates::new(inputs, plan);
+    let mut walker = Walker::new(inputs, plan);
+    let extent = logs.read(
+        &|resource, _| gates.of(resource).is_some() || is_context(resource),
+        problems,
+        Outline::of,
+        |write, outline| {
+            walker.step(write, &outline, gates.of(&write.resource));
+            Ok(())
+        },
+    )?;
+    let changes = walker.finish(problems);
+    Ok(Trail { extent, changes })
+}
+
+/// Its writes are not listed, but bear on those that are.
+fn is_context(resource: &GroupVersionResource) -> bool {
+    resource.is("", "namespaces") || flux::is_kustomization(resource)
+}
+
+/// The policy that guards each protected resource.
+struct Gates<'g>(HashMap<&'g GroupResource, &'g Policy>);
+
+impl<'g> Gates<'g> {
+    fn new(inputs: &'g Inputs, plan: &'g Plan) -> Self {
+        let mut gates = HashMap::new();
+        for gate in plan.class_gates() {
+            if let Some(policy) = inputs.server.policies.named(&gate.header.name) {
+                gates.extend(gate.resources.iter().map(|resource| (resource, policy)));
+            }
+        }
+        Self(gates)
+    }
+
+    fn of(&self, resource: &GroupVersionResource) -> Option<&'g Policy> {
+        self.0.get(&resource.unversioned()).copied()
     }
 }
 
@@ -63,157 +147,118 @@ struct Walker<'w> {
     plan: &'w Plan,
     history: History,
     revisions: Revisions,
-    /// With the position of each among the changes.
-    pending: HashMap<ObjectKey, Vec<(usize, Pending)>>,
+    emergencies: Emergencies,
     changes: Vec<Change>,
+    /// Such writes come after all the others.
+    has_unanswered: bool,
 }
 
-pub(crate) fn trail(inputs: &Inputs, logs: &Logs, warnings: &mut Problems) -> Result<Trail> {
-    let plan = inputs
-        .plan()
-        .filter(|plan| plan.class_gates().next().is_some());
-    let plan = plan.ok_or_else(|| {
-        Problem::error(Code::NoPolicy, "the values protect no resource")
-            .help("take a class out of `direct-write` mode")
-    })?;
-    let mut gates = HashMap::<&GroupResource, &Policy>::new();
-    for gate in plan.class_gates() {
-        let policy = inputs.server.policies.named(&gate.header.name);
-        gates.extend(
-            gate.resources
-                .iter()
-                .filter_map(|resource| Some((resource, policy?))),
-        );
-    }
-    let wanted = |resource: &GroupVersionResource, _: &str| {
-        gates.contains_key(&resource.unversioned())
-            || resource.is("", "namespaces")
-            || flux::is_kustomization(resource)
-    };
-    let (history, revisions, pending, changes) = Default::default();
-    let mut walker = Walker {
-        inputs,
-        plan,
-        history,
-        revisions,
-        pending,
-        changes,
-    };
-    let events = logs.read(
-        &wanted,
-        warnings,
-        |write| (Outline::of(&write), write),
-        |(outline, write)| {
-            if let Some(policy) = gates
-                .get(&write.resource.unversioned())
-                .filter(|_| !write.is_dry_run)
-            {
-                walker
-                    .history
-                    .requests(&write, &outline, &inputs.server.cluster)
-                    .iter()
-                    .for_each(|request| walker.add(&write, request, policy));
-            }
-            if flux::is_kustomization(&write.resource) {
-                walker.revisions.record(&write)
-            } else {
-                walker.history.record(&write, &outline)
-            }
-            Ok(())
-        },
-    )?;
-    if walker.changes.is_empty() {
-        let warning = Problem::warning(
-            Code::NothingChecked,
-            "the log holds no change to a protected object",
-        );
-        warnings
-            .push(warning.help("check `--crds`, and that the audit policy logs these resources"));
-    }
-    Ok(Trail {
-        events,
-        changes: walker.changes,
-    })
-}
-
-impl Walker<'_> {
-    fn add(&mut self, write: &Write, request: &Request, policy: &Policy) {
-        let (route, needs) = self.route(request, policy);
-        let name = if write.name.is_empty() {
-            request.old_object.json.text_at(&["metadata", "name"])
-        } else {
-            &write.name
-        };
-        let key = (
-            write.resource.unversioned(),
-            write.namespace.clone(),
-            name.to_owned(),
-        );
-        if route == Route::Reconciler
-            && write.subresource.is_empty()
-            && !name.is_empty()
-            && ServiceAccount::from_username(&write.real_user).is_some()
-        {
-            self.overwrite(&key, write, request);
+impl<'w> Walker<'w> {
+    fn new(inputs: &'w Inputs, plan: &'w Plan) -> Self {
+        Self {
+            inputs,
+            plan,
+            history: History::default(),
+            revisions: Revisions::default(),
+            emergencies: Emergencies::default(),
+            changes: Vec::new(),
+            has_unanswered: false,
         }
-        if write.operation == Operation::Update
-            && request.object.unseen.is_none()
-            && request.object.json == request.old_object.json
+    }
+
+    fn step(&mut self, write: &Write, outline: &Outline, gate: Option<&Policy>) {
+        if let Some(gate) = gate
+            && write.may_have_changed()
         {
+            let cluster = &self.inputs.server.cluster;
+            for request in self.history.requests(write, outline, cluster) {
+                self.add(write, &request, gate);
+            }
+        }
+        if flux::is_kustomization(&write.resource) {
+            self.revisions.record(write);
+        } else {
+            self.history.record(write, outline);
+        }
+    }
+
+    fn add(&mut self, write: &Write, request: &Request, gate: &Policy) {
+        let (route, needs) = match self.route(write, request, gate) {
+            Ok(route) => (route, None),
+            Err(needs) => (Route::Undecided, Some(needs)),
+        };
+        let key = match &*write.name {
+            "" => write.key(request.old_object.json.text_at(&["metadata", "name"])),
+            name => write.key(name),
+        };
+        // Even a write that changes nothing shows what Git names.
+        if route == Route::Reconciler && is_from_git(write, &key) {
+            self.emergencies.reconcile(&key, write, request);
+        }
+        if changes_nothing(request) {
             return;
         }
-        let pending = route.is_emergency().then(|| Pending::new(write, request));
-        self.changes.push(Change {
+        self.has_unanswered |= write.doubt == Some(write::Doubt::Unanswered);
+        let change = Change {
             time: write.time.clone(),
             audit_id: write.audit_id.clone(),
             user: write.real_user.clone(),
-            acting_as: (write.real_user != write.user.username)
-                .then(|| write.user.username.clone()),
+            acting_as: write.impersonator().map(|_| write.user.username.clone()),
             verb: write.operation.verb().to_owned(),
             resource: write.resource_name(),
-            object: format!(
-                "{}/{}",
-                write.namespace,
-                if name.is_empty() { "*" } else { name }
-            )
-            .trim_start_matches('/')
-            .to_owned(),
+            object: key.to_string(),
+            route,
             git: (route == Route::Reconciler)
                 .then(|| self.revisions.link(write, request, self.plan)),
-            emergency: pending.as_ref().map(Pending::outstanding),
-            route,
+            emergency: None,
             needs,
-        });
-        if let Some(pending) = pending {
-            self.pending
-                .entry(key)
-                .or_default()
-                .push((self.changes.len() - 1, pending));
-        }
-    }
-
-    fn overwrite(&mut self, key: &ObjectKey, write: &Write, request: &Request) {
-        let Some(pending) = self.pending.get_mut(key) else {
-            return;
         };
-        pending.retain_mut(|(position, fields)| {
-            let change = &mut self.changes[*position];
-            change.emergency = Some(fields.after(write, request));
-            change.is_outstanding()
-        });
+        if route.is_emergency() {
+            self.emergencies
+                .add(self.changes.len(), key, write, request);
+        }
+        self.changes.push(change);
     }
 
-    /// As the rendered CEL itself has it.
-    fn route(&self, request: &Request, policy: &Policy) -> (Route, Option<String>) {
-        let outcome = policy.trace(&self.inputs.server.cluster, request);
-        if let Decision::Undecided(Doubt::Policy(_, cause)) = outcome.decision() {
-            return (Route::Undecided, Some(cause.to_string()));
+    /// As the rendered CEL itself has it. The error says what the log lacks.
+    fn route(&self, write: &Write, request: &Request, gate: &Policy) -> Result<Route, String> {
+        if let Some(doubt) = write.doubt {
+            return Err(doubt.cause().to_owned());
         }
-        (
-            way_taken(&outcome, policy)
-                .and_then(|way| way.route)
-                .unwrap_or(Route::OutsideTheGate),
-            None,
-        )
+        let outcome = gate.trace(&self.inputs.server.cluster, request);
+        if let Decision::Undecided(Doubt::Policy(_, cause)) = outcome.decision() {
+            return Err(cause.to_string());
+        }
+        let route = way_taken(&outcome, gate).and_then(|way| way.route);
+        Ok(route.unwrap_or(Route::OutsideTheGate))
     }
+
+    fn finish(mut self, problems: &mut Problems) -> Vec<Change> {
+        for (position, state) in self.emergencies.into_states() {
+            self.changes[position].emergency = Some(state);
+        }
+        if self.has_unanswered {
+            self.changes.sort_by(|a, b| a.time.cmp(&b.time));
+        }
+        problems.extend(self.history.gaps);
+        if self.changes.is_empty() {
+            let message = "the log holds no change to a protected object";
+            problems.push(
+                Problem::warning(Code::NothingChecked, message)
+                    .help("check `--crds`, and that the audit policy logs these resources"),
+            );
+        }
+        self.changes
+    }
+}
+
+/// Of a write that took the reconciler's route: it is the reconciler's own, to one whole object.
+fn is_from_git(write: &Write, key: &ObjectKey) -> bool {
+    write.subresource.is_empty() && !key.name.is_empty() && is_account(&write.real_user)
+}
+
+fn changes_nothing(request: &Request) -> bool {
+    request.operation == Operation::Update
+        && request.object.unseen.is_none()
+        && request.object.json == request.old_object.json
 }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::auditlog::Logs;
-use crate::document::Result;
+use crate::document::{Result, Search};
 
 /// The bar goes when the logs are dropped.
-pub(super) fn logs(paths: &[PathBuf]) -> Result<Logs> {
-    let mut logs = Logs::find(paths)?;
+pub(super) fn logs(paths: &[PathBuf], search: &Search) -> Result<Logs> {
+    let mut logs = Logs::find(paths, search)?;
     let (bar, layout) = match logs.total_bytes() {
         Some(total) => (
             ProgressBar::new(total),

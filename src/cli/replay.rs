@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use super::flags::{SourceFlags, TextOrJson};
 use super::{Console, Exit, progress};
-use crate::auditlog::{self, Replay};
-use crate::document::{Code, Problem, Problems, Result};
+use crate::auditlog::{self, Logs, Replay, Totals};
+use crate::document::{Code, Problem, Problems, Result, Severity};
+use crate::inputs::Inputs;
 use crate::report::{counted, json, text};
 
 #[derive(clap::Args)]
@@ -26,30 +27,58 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
-        let inputs =
-            auditlog::rehearsal(self.sources.sources(&console.search), &mut console.warnings)?;
+        let sources = self.sources.sources(&console.search);
+        let inputs = auditlog::rehearsal(sources, &mut console.warnings)?;
         inputs.require_policy()?;
-        let mut warnings = Problems::default();
-        let replay = auditlog::replay(
-            &inputs,
-            &progress::logs(&self.logs)?,
-            &mut warnings,
-            |replayed| match self.output {
-                TextOrJson::Json => console.print(&json::replayed(replayed)),
-                TextOrJson::Text => Ok(()),
-            },
-        );
-        console.warnings.extend(warnings);
-        let replay = replay?;
-        if let (undecided @ 1.., _) = Replay::totals(replay.undecided.values()) {
-            console.warnings.push(Problem::warning(
-                Code::Undecided,
-                format!("the log does not settle {}", counted(undecided, "write")),
-            ));
+        let logs = progress::logs(&self.logs, &console.search)?;
+        let replay = match self.output {
+            TextOrJson::Text => as_text(&inputs, &logs, console),
+            TextOrJson::Json => as_json(&inputs, &logs, console),
+        }?;
+        Ok(Exit::no_if(Totals::of(&replay.denied).writes > 0))
+    }
+}
+
+fn as_text(inputs: &Inputs, logs: &Logs, console: &mut Console) -> Result<Replay> {
+    let mut problems = Problems::default();
+    let replay = auditlog::replay(inputs, logs, &mut problems, |_| Ok(()))?;
+    problems.extend(undecided(&replay));
+    hand_over(problems, console);
+    console.print(&text::replay::replay(&replay, inputs.enforcement.as_ref()))?;
+    Ok(replay)
+}
+
+fn as_json(inputs: &Inputs, logs: &Logs, console: &mut Console) -> Result<Replay> {
+    let mut problems = Problems::default();
+    // The last line carries the problems, so each is held until there is another.
+    let mut last = None;
+    let replay = auditlog::replay(inputs, logs, &mut problems, |replayed| {
+        match last.replace(json::replayed(replayed)) {
+            Some(line) => console.print(&line),
+            None => Ok(()),
         }
-        if self.output == TextOrJson::Text {
-            console.print(&text::replay::replay(&replay, inputs.enforcement.as_ref()))?;
+    })?;
+    problems.extend(undecided(&replay));
+    hand_over(problems, console);
+    if let Some(line) = last {
+        let line = json::last_line(line, &console.report_problems());
+        console.print(&line)?;
+    }
+    Ok(replay)
+}
+
+fn undecided(replay: &Replay) -> Option<Problem> {
+    let count = Totals::of(&replay.undecided).all();
+    let message = format!("the log does not settle {}", counted(count, "write"));
+    (count > 0).then(|| Problem::warning(Code::Undecided, message))
+}
+
+/// A log that cannot be read fails the run, but does not hide what the others hold.
+pub(super) fn hand_over(problems: Problems, console: &mut Console) {
+    for problem in problems {
+        match problem.severity {
+            Severity::Error => console.errors.push(problem),
+            Severity::Warning | Severity::Note => console.warnings.push(problem),
         }
-        Ok(Exit::no_if(Replay::totals(replay.denied.values()).0 > 0))
     }
 }

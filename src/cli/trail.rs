@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::flags::RenderFlags;
+use super::replay::hand_over;
 use super::{Console, Exit, progress};
-use crate::auditlog::{self, Change};
-use crate::document::{Code, Problem, Result};
-use crate::enforcement::access::Route;
+use crate::auditlog::{self, Change, Trail};
+use crate::document::{Code, Problem, Problems, Result};
 use crate::inputs::Sources;
 use crate::report::{counted, html, json, text};
 
@@ -40,37 +40,57 @@ enum Output {
 
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
-        let inputs = Sources {
+        let sources = Sources {
             state: self.state.into(),
             ..self.sources.sources(&console.search)
-        }
-        .load(&mut console.warnings)?;
+        };
+        let inputs = sources.load(&mut console.warnings)?;
         inputs.require_policy()?;
-        let trail = auditlog::trail(&inputs, &progress::logs(&self.logs)?, &mut console.warnings)?;
+        let logs = progress::logs(&self.logs, &console.search)?;
+        let mut problems = Problems::default();
+        let trail = auditlog::trail(&inputs, &logs, &mut problems)?;
+        problems.extend(undecided(&trail));
+        problems.extend(not_compared(&trail));
+        hand_over(problems, console);
         match self.output {
-            Output::Text => console.print(&text::trail::trail(&trail)),
-            Output::Json => trail
-                .changes
-                .iter()
-                .try_for_each(|change| console.print(&json::line(change))),
-            Output::Html => console.print(&html::trail(&trail)?),
-        }?;
-        if let undecided @ 1.. = trail
-            .changes
-            .iter()
-            .filter(|change| change.route == Route::Undecided)
-            .count()
-        {
-            console.warnings.push(Problem::warning(
-                Code::Undecided,
-                format!(
-                    "the log does not show the route of {}",
-                    counted(undecided, "change")
-                ),
-            ));
+            Output::Text => console.print(&text::trail::trail(&trail))?,
+            Output::Json => print_json(&trail, console)?,
+            Output::Html => {
+                let page = html::trail(&trail, &console.report_problems())?;
+                console.print(&page)?;
+            }
         }
-        Ok(Exit::no_if(
-            trail.changes.iter().any(Change::needs_attention),
-        ))
+        Ok(Exit::no_if(trail.count(Change::needs_attention) > 0))
     }
+}
+
+fn print_json(trail: &Trail, console: &mut Console) -> Result<()> {
+    let Some((last, others)) = trail.changes.split_last() else {
+        return Ok(());
+    };
+    for change in others {
+        console.print(&json::line(change))?;
+    }
+    let line = json::last_line(json::line(last), &console.report_problems());
+    console.print(&line)
+}
+
+fn undecided(trail: &Trail) -> Option<Problem> {
+    let count = trail.count(Change::is_undecided);
+    let message = format!(
+        "the log does not show the route of {}",
+        counted(count, "change")
+    );
+    (count > 0).then(|| Problem::warning(Code::Undecided, message))
+}
+
+fn not_compared(trail: &Trail) -> Option<Problem> {
+    let count = trail.count(Change::is_not_compared);
+    let message = format!(
+        "the log does not show whether the reconciler overwrote {}",
+        counted(count, "emergency write")
+    );
+    let help =
+        "compare the object with Git; only whole events at the audit level RequestResponse show it";
+    (count > 0).then(|| Problem::warning(Code::NotCompared, message).help(help))
 }

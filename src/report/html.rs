@@ -6,14 +6,14 @@ use jiff::Timestamp;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
-use serde_json::json;
 
 use super::inert;
-use super::text::trail::{note, short_time, who};
+use super::text::trail::{note, short_time, to_the_second, who};
 use crate::auditlog::{Change, Trail};
-use crate::document::{Code, Problem};
+use crate::document::{Code, Problem, Severity};
 use crate::enforcement::access::Route;
 
+const DAY: i64 = 86_400;
 const MOST_BARS: i64 = 48;
 /// The lengths of time that a bar may stand for.
 const SPANS: [(i64, &str); 9] = [
@@ -23,10 +23,53 @@ const SPANS: [(i64, &str); 9] = [
     (600, "10 minutes"),
     (3600, "hour"),
     (6 * 3600, "6 hours"),
-    (86_400, "day"),
-    (7 * 86_400, "week"),
-    (30 * 86_400, "30 days"),
+    (DAY, "day"),
+    (7 * DAY, "week"),
+    (30 * DAY, "30 days"),
 ];
+
+/// What the template is given. It escapes markup, and [`inert`] the rest.
+#[derive(Serialize)]
+struct Page {
+    events: usize,
+    /// Of the log, from its first event to its last.
+    period: Option<[String; 2]>,
+    outstanding: usize,
+    outside: usize,
+    undecided: usize,
+    problems: Vec<Notice>,
+    routes: Vec<Share>,
+    chart: Option<Chart>,
+    changes: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Notice {
+    severity: Severity,
+    code: Code,
+    message: String,
+    help: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    time: String,
+    who: String,
+    route: Route,
+    verb: String,
+    resource: String,
+    object: String,
+    note: String,
+    audit_id: String,
+    attention: bool,
+}
+
+/// How many changes took a route.
+#[derive(Serialize)]
+struct Share {
+    route: Route,
+    count: usize,
+}
 
 #[derive(Serialize)]
 struct Chart {
@@ -39,39 +82,22 @@ struct Chart {
 #[derive(Serialize)]
 struct Bar {
     start: String,
-    /// The route's number and name, and how many changes took it.
-    parts: Vec<(usize, Route, usize)>,
+    shares: Vec<Share>,
 }
 
-pub(crate) fn trail(trail: &Trail) -> Result<String, Problem> {
-    let mut routes = BTreeMap::<Route, usize>::new();
-    trail
-        .changes
-        .iter()
-        .for_each(|change| *routes.entry(change.route).or_default() += 1);
-    let row = |change: &Change| {
-        let [time, who, resource, object, note, audit_id] = [
-            &short_time(&change.time),
-            &who(change),
-            &change.resource,
-            &change.object,
-            &note(change),
-            &change.audit_id,
-        ]
-        .map(|text| inert(text).into_owned());
-        json!({
-            "time": time, "who": who, "verb": change.verb, "resource": resource, "object": object, "note": note, "auditID": audit_id,
-            "route": change.route, "colour": change.route as usize, "attention": change.needs_attention(),
-        })
+pub(crate) fn trail(trail: &Trail, problems: &[Problem]) -> Result<String, Problem> {
+    let period = trail.extent.period.as_ref();
+    let page = Page {
+        events: trail.extent.events,
+        period: period.map(|period| [*period.start(), *period.end()].map(to_the_second)),
+        outstanding: trail.count(Change::is_outstanding),
+        outside: trail.count(Change::is_outside),
+        undecided: trail.count(Change::is_undecided),
+        problems: problems.iter().map(notice).collect(),
+        routes: shares(trail.changes.iter().map(|change| change.route)),
+        chart: chart(&trail.changes),
+        changes: trail.changes.iter().map(row).collect(),
     };
-    let page = json!({
-        "events": trail.events,
-        "outstanding": trail.changes.iter().filter(|change| change.is_outstanding()).count(),
-        "outside": routes.get(&Route::OutsideTheGate).unwrap_or(&0),
-        "routes": routes.iter().map(|(way, count)| (*way as usize, way, count)).collect::<Vec<_>>(),
-        "chart": chart(&trail.changes),
-        "changes": trail.changes.iter().map(row).collect::<Vec<_>>(),
-    });
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
     // The name turns HTML escaping on.
@@ -80,63 +106,88 @@ pub(crate) fn trail(trail: &Trail) -> Result<String, Problem> {
         include_str!("../../templates/trail.html.j2"),
         Value::from(Serde(page)),
     );
-    rendered.map(|page| page + "\n").map_err(|error| {
-        Problem::error(
+    match rendered {
+        Ok(page) => Ok(page + "\n"),
+        Err(error) => Err(Problem::error(
             Code::InternalFault,
             format!("cannot write the page: {error}"),
-        )
-    })
+        )),
+    }
 }
 
+fn shown(text: &str) -> String {
+    inert(text).into_owned()
+}
+
+fn notice(problem: &Problem) -> Notice {
+    Notice {
+        severity: problem.severity,
+        code: problem.code,
+        message: shown(&problem.message),
+        help: problem.help.as_deref().map(shown),
+    }
+}
+
+fn row(change: &Change) -> Row {
+    Row {
+        time: shown(&short_time(&change.time)),
+        who: shown(&who(change)),
+        route: change.route,
+        verb: change.verb.clone(),
+        resource: shown(&change.resource),
+        object: shown(&change.object),
+        note: shown(&note(change)),
+        audit_id: shown(&change.audit_id),
+        attention: change.needs_attention(),
+    }
+}
+
+fn shares(routes: impl IntoIterator<Item = Route>) -> Vec<Share> {
+    let mut counts = BTreeMap::<Route, usize>::new();
+    for route in routes {
+        *counts.entry(route).or_default() += 1;
+    }
+    counts
+        .into_iter()
+        .map(|(route, count)| Share { route, count })
+        .collect()
+}
+
+/// `None` when no change has a time.
 fn chart(changes: &[Change]) -> Option<Chart> {
-    let timed: Vec<_> = changes
-        .iter()
-        .filter_map(|change| {
-            Some((
-                change.time.parse::<Timestamp>().ok()?.as_second(),
-                change.route,
-            ))
-        })
-        .collect();
-    let (first, last) = (
-        timed.iter().map(|(at, _)| *at).min()?,
-        timed.iter().map(|(at, _)| *at).max()?,
-    );
-    let fitting = SPANS
-        .iter()
-        .find(|(seconds, _)| (last - first) / seconds < MOST_BARS)
-        .map(|(seconds, name)| (*seconds, (*name).to_owned()));
-    let days = (last - first) / 86_400 / MOST_BARS + 1;
-    let (seconds, span) = fitting.unwrap_or((days * 86_400, format!("{days} days")));
-    let mut counts = BTreeMap::<i64, BTreeMap<Route, usize>>::new();
-    timed.iter().for_each(|(at, way)| {
-        *counts
-            .entry(at.div_euclid(seconds))
+    let mut timed = Vec::new();
+    for change in changes {
+        if let Ok(time) = change.time.parse::<Timestamp>() {
+            timed.push((time.as_second(), change.route));
+        }
+    }
+    let (first, last) = (timed.iter().min()?.0, timed.iter().max()?.0);
+    let (seconds, span) = span_for(last - first);
+    let mut slots = BTreeMap::<i64, Vec<Route>>::new();
+    for (second, route) in timed {
+        slots
+            .entry(second.div_euclid(seconds))
             .or_default()
-            .entry(*way)
-            .or_default() += 1
-    });
-    let bar = |index: i64| Bar {
-        start: Timestamp::from_second(index * seconds)
-            .map(|start| short_time(&start.to_string()))
-            .unwrap_or_default(),
-        parts: counts
-            .get(&index)
-            .into_iter()
-            .flatten()
-            .map(|(way, count)| (*way as usize, *way, *count))
-            .collect(),
-    };
-    let top = counts
-        .values()
-        .map(|parts| parts.values().sum::<usize>())
-        .max()?
-        .next_multiple_of(2);
-    Some(Chart {
-        span,
-        top,
-        bars: (first.div_euclid(seconds)..=last.div_euclid(seconds))
-            .map(bar)
-            .collect(),
-    })
+            .push(route);
+    }
+    let top = slots.values().map(Vec::len).max()?.next_multiple_of(2);
+    let mut bars = Vec::new();
+    for slot in first.div_euclid(seconds)..=last.div_euclid(seconds) {
+        bars.push(Bar {
+            start: to_the_second(Timestamp::from_second(slot * seconds).unwrap_or(Timestamp::MIN)),
+            shares: shares(slots.remove(&slot).unwrap_or_default()),
+        });
+    }
+    Some(Chart { span, top, bars })
+}
+
+/// The seconds that one bar stands for, and their name.
+fn span_for(duration: i64) -> (i64, String) {
+    for (seconds, name) in SPANS {
+        if duration / seconds < MOST_BARS {
+            return (seconds, name.to_owned());
+        }
+    }
+    let days = duration / DAY / MOST_BARS + 1;
+    (days * DAY, format!("{days} days"))
 }

@@ -1,11 +1,13 @@
 //! `replay` and `trail` on a recorded log, reshaped. The real-server tests hold them to a live one.
 
 use std::io::Write;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::support::{
-    FLUX, PRODUCTION, Ran, STRICT, Scratch, dcs, dcs_with, parse_lines, read, to_lines,
+    self, BINARY, FLUX, PRODUCTION, ROOT, Ran, STRICT, Scratch, dcs, dcs_with, parse_lines, read,
+    to_lines,
 };
 
 fn recorded() -> Vec<Value> {
@@ -22,6 +24,12 @@ fn without_bodies(mut events: Vec<Value>) -> Vec<Value> {
     events
 }
 
+fn gzipped(text: &str) -> Vec<u8> {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    gzip.write_all(text.as_bytes()).unwrap();
+    gzip.finish().unwrap()
+}
+
 fn trail(input: impl AsRef<[u8]>) -> Ran {
     dcs_with(&format!("trail {PRODUCTION} -o json -"), input)
 }
@@ -31,12 +39,10 @@ fn every_layout_of_a_log_gives_the_same_trail() {
     let (events, scratch) = (recorded(), Scratch::new());
     let clean = trail(to_lines(&events)).exits(1);
     let list = json!({"kind": "EventList", "apiVersion": "audit.k8s.io/v1", "items": events});
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    gzip.write_all(to_lines(&events).as_bytes()).unwrap();
     for input in [
         list.to_string().into_bytes(),
         format!("{list:#}").into_bytes(),
-        gzip.finish().unwrap(),
+        gzipped(&to_lines(&events)),
     ] {
         assert_eq!(trail(input), clean);
     }
@@ -63,13 +69,16 @@ fn a_bad_line_is_reported_by_number_and_loses_nothing_else() {
     .says("line 1 of")
     .says("line 2 of")
     .says("line 3 of `<stdin>` is cut");
-    assert_eq!(ran.out, trail(text).out);
+    let mut changes = ran.json_lines();
+    let last = changes.last_mut().unwrap().as_object_mut().unwrap();
+    assert_eq!(last.remove("problems").unwrap()[2]["code"], "skipped-line");
+    assert_eq!(changes, trail(text).json_lines());
     trail("not a log\n").refuses("holds no audit event");
     trail("").refuses("holds no audit event");
 }
 
 #[test]
-fn without_bodies_no_commit_is_guessed() {
+fn without_bodies_no_commit_is_guessed_and_nothing_is_overwritten() {
     let changes = trail(to_lines(&without_bodies(recorded()))).json_lines();
     assert!(
         changes
@@ -82,8 +91,7 @@ fn without_bodies_no_commit_is_guessed() {
         changes
             .iter()
             .filter_map(|change| change.get("emergency"))
-            .map(|state| &state["fieldsCompared"])
-            .eq([&json!(false); 2])
+            .eq([&json!({"state": "outstanding", "fields": [], "notCompared": true}); 2])
     );
 
     let by_a_person = recorded().into_iter().map(|mut event| {
@@ -297,4 +305,153 @@ fn a_name_stays_text_on_the_terminal_and_in_the_page() {
             .out
             .contains("<script>\\u{1b}[2J")
     );
+}
+
+#[test]
+fn a_bad_file_in_a_folder_is_named_and_hides_nothing() {
+    let text = to_lines(&recorded());
+    let mut damaged = gzipped(&text);
+    damaged[2] = 0;
+    for (content, code, said) in [
+        (Vec::new(), 1, "it is empty"),
+        (gzipped(""), 1, "it is empty"),
+        (b"stopping\n".to_vec(), 1, "holds no audit event"),
+        (gzipped(&text)[..20].to_vec(), 1, "cut short"),
+        (damaged, 2, "damaged"),
+        (json!(recorded()).to_string().into(), 2, "JSON array"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write("audit.log", &text);
+        scratch.write("other", content);
+        let line = format!("trail {PRODUCTION} {}", scratch.path(""));
+        dcs(&line)
+            .exits(code)
+            .says(said)
+            .says("7 changes in 36 events");
+        dcs(&format!("{line} --strict --exclude other")).exits(1);
+    }
+}
+
+#[test]
+fn a_log_that_is_named_and_absent_gives_no_result() {
+    dcs(&format!("trail {PRODUCTION} fixtures/logs absent.log")).refuses("absent.log");
+}
+
+#[test]
+fn a_folder_may_hold_more_files_than_can_be_open() {
+    let scratch = Scratch::new();
+    for number in 0..200 {
+        let mut event = event("delete", "masterrecipes.recipe.dcs.io", FLUX, "");
+        event["stageTimestamp"] = json!(format!("{}-01-01T00:00:00Z", 2000 + number));
+        scratch.write(&format!("{number}.log"), event.to_string());
+    }
+    let script = format!(
+        "ulimit -n 64; {BINARY} replay --strict {PRODUCTION} {}",
+        scratch.path("")
+    );
+    let ran = support::run(
+        Command::new("sh").args(["-c", &script]).current_dir(ROOT),
+        "",
+    );
+    ran.exits(0).says("200 events read");
+}
+
+#[test]
+fn overlapping_logs_give_the_trail_of_one() {
+    let text = to_lines(&recorded());
+    let line = format!("trail {PRODUCTION} --strict -o json fixtures/logs -");
+    let twice = dcs_with(&line, &text).exits(1).says("duplicate-event");
+    assert_eq!(twice.out, trail(&text).out);
+    assert_eq!(twice.out, trail(text.repeat(2)).out);
+}
+
+#[test]
+fn refused_dry_runs_alone_are_no_all_clear() {
+    let dry_run = event(
+        "patch",
+        "masterrecipes.recipe.dcs.io",
+        "alice",
+        "dryRun=All",
+    );
+    let line = format!("replay {PRODUCTION} --strict -o json -");
+    let row = dcs_with(&line, dry_run.to_string()).exits(2).json();
+    assert_eq!(row["verdict"], "denied");
+    assert_eq!(row["problems"][0]["code"], "undecided");
+}
+
+/// `replay` under a policy on `resource` that has one `expression`.
+fn replay_under(resource: &str, expression: &str, event: &Value) -> Ran {
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["*"], "resources": [resource]});
+    let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": expression}]});
+    let policy = support::probe::bound("rule", &spec, &json!({"validationActions": ["Deny"]}));
+    let scratch = Scratch::new();
+    let policy = scratch.write("policy.json", to_lines(&policy));
+    dcs_with(
+        &format!("replay --policy {policy} -o json -"),
+        event.to_string(),
+    )
+}
+
+#[test]
+fn an_exec_is_a_connect_whatever_its_verb() {
+    for verb in ["get", "create"] {
+        let mut exec = event(verb, "pods.", "alice", "command=sh");
+        exec["objectRef"]["subresource"] = json!("exec");
+        exec["responseStatus"]["code"] = json!(101);
+        for (expression, verdict) in [
+            ("request.operation != 'CONNECT'", "denied"),
+            ("request.kind.kind == 'PodExecOptions'", "allowed"),
+            ("object.command[0] != 'sh'", "undecided"),
+        ] {
+            let row = replay_under("pods/exec", expression, &exec).json();
+            assert_eq!(row["verdict"], verdict, "{expression}");
+        }
+    }
+}
+
+#[test]
+fn a_verdict_that_rests_on_a_guess_says_so() {
+    let expression = "!authorizer.requestResource.check('delete').allowed()";
+    let create = event("create", "pods.", "alice", "");
+    let row = replay_under("pods", expression, &create).exits(0).json();
+    assert_eq!(row["problems"][0]["code"], "assumed-rbac");
+}
+
+#[test]
+fn a_write_that_timed_out_is_undecided() {
+    let mut write = event("patch", "masterrecipes.recipe.dcs.io", "alice", "");
+    write["responseStatus"]["code"] = json!(504);
+    assert_eq!(trail(write.to_string()).json()["route"], "undecided");
+    dcs_with(&format!("replay {PRODUCTION} -"), write.to_string())
+        .says("Writes: 0 refused, 1 undecided")
+        .says("timed out");
+}
+
+#[test]
+fn a_body_that_cannot_be_parsed_is_reported_and_settles_nothing() {
+    let write = edit("create", "root", 1, [json!("DEEP"), json!("DEEP")]);
+    let deep = "[".repeat(100_000) + &"]".repeat(100_000);
+    let ran = trail(write.to_string().replace("\"DEEP\"", &deep));
+    ran.exits(1).says("cannot be parsed");
+}
+
+#[test]
+fn a_person_who_acts_as_the_reconciler_needs_attention() {
+    let mut write = event("delete", "masterrecipes.recipe.dcs.io", "pat", "");
+    write["impersonatedUser"] = json!({"username": FLUX});
+    trail(write.to_string()).exits(1);
+    write["user"]["username"] = json!("system:serviceaccount:flux-system:another");
+    trail(write.to_string()).exits(0);
+}
+
+#[test]
+fn the_page_has_the_period_of_the_log_and_its_problems() {
+    let mut earlier = event("get", "masterrecipes.recipe.dcs.io", "alice", "");
+    earlier["stageTimestamp"] = json!("2020-02-03T04:05:06.000000Z");
+    let log = format!("{earlier}\nstopping\n{}", to_lines(&recorded()));
+    let page = dcs_with(&format!("trail {PRODUCTION} -o html -"), log)
+        .exits(1)
+        .out;
+    assert!(page.contains("2020-02-03 04:05:06 to "));
+    assert!(page.contains("line 2 of `&lt;stdin&gt;` is not JSON"));
 }

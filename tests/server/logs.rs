@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 
 use crate::server::{Server, record, wait_for};
@@ -297,4 +298,88 @@ fn trail_attributes_two_commits_and_a_break_glass_edit() {
         cited["requestObject"]["status"]["lastAttemptedRevision"],
         format!("main@sha1:{second}")
     );
+}
+
+/// As alice, and byte for byte: kubectl would turn YAML into JSON and tidy the query. Gives the status code.
+fn patch_recipe(server: &Server, name_and_query: &str, content_type: &str, body: &str) -> u16 {
+    let uri = format!("/apis/recipe.dcs.io/v1/namespaces/plant/masterrecipes/{name_and_query}");
+    let request = http::Request::patch(uri)
+        .header("Content-Type", content_type)
+        .header("Audit-ID", "chosen-by-the-client")
+        .body(body.as_bytes().to_vec().into())
+        .unwrap();
+    let kubeconfig = Kubeconfig::read_from(server.kubeconfig()).unwrap();
+    let options = KubeConfigOptions {
+        context: Some("alice".to_owned()),
+        ..KubeConfigOptions::default()
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
+    runtime.block_on(async {
+        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &options).await;
+        let client = kube::Client::try_from(config.unwrap()).unwrap();
+        client.send(request).await.unwrap().status().as_u16()
+    })
+}
+
+/// The server runs with the audit policy of the docs.
+#[test]
+fn an_apply_sent_as_yaml_is_not_lost() {
+    let server = Server::with_product();
+    server.open_rbac();
+    let manifest = read("fixtures/requests/recipe.yaml");
+    let code = patch_recipe(
+        &server,
+        "saline?fieldManager=a",
+        "application/apply-patch+yaml",
+        &manifest,
+    );
+    assert_eq!(code, 201);
+
+    let mut log = server.audit_log();
+    log.retain(|event| event["objectRef"]["name"] == "saline");
+    let stages: Vec<_> = log.iter().map(|event| &event["stage"]).collect();
+    assert_eq!(stages, ["RequestReceived"], "this server keeps the event");
+    for (command, field) in [("replay", "verdict"), ("trail", "route")] {
+        let line = format!("{command} {PRODUCTION} --strict -o json -");
+        let row = dcs_with(&line, to_lines(&log)).exits(2).json();
+        assert_eq!([&row["user"], &row[field]], ["alice", "undecided"]);
+    }
+}
+
+#[test]
+fn a_dry_run_is_what_the_server_takes_for_one() {
+    let server = Server::with_product();
+    server.open_rbac();
+    server.apply(&read("fixtures/requests/recipe.yaml"));
+    let queries = [
+        "dryRun=All",
+        "dry%52un=All",
+        "a=?dryRun=All",
+        "dryRun=All;a",
+        "dryRun=All%zz",
+    ];
+    let mut were_dry = Vec::new();
+    for query in queries {
+        let patch = json!({"metadata": {"annotations": {"query": query}}}).to_string();
+        let target = format!("saline?{query}");
+        assert_eq!(
+            patch_recipe(&server, &target, "application/merge-patch+json", &patch),
+            200
+        );
+        let stored = server
+            .kubectl("-n plant get masterrecipe saline -o json")
+            .json();
+        were_dry.push(json!(stored["metadata"]["annotations"]["query"] != query));
+    }
+
+    let line = format!("replay {PRODUCTION} -o json -");
+    let mut rows = dcs_with(&line, to_lines(&server.audit_log()))
+        .exits(1)
+        .json_lines();
+    rows.retain(|row| row["user"] == "alice");
+    let taken_for_dry: Vec<_> = rows.iter().map(|row| row["dryRun"].clone()).collect();
+    assert_eq!(taken_for_dry, were_dry);
 }

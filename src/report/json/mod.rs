@@ -7,7 +7,7 @@ mod suite;
 
 pub(crate) use eval::review;
 pub(crate) use matrix::{matrix, shifts};
-pub(crate) use replay::replayed;
+pub(crate) use replay::{last_line, replayed};
 pub(crate) use suite::suites;
 
 use serde::Serialize;
@@ -17,7 +17,7 @@ use crate::document::{Place, Problem};
 
 /// One line of JSON Lines.
 pub(crate) fn line(value: &impl Serialize) -> String {
-    sonic_rs::to_string(value).unwrap_or_default() + "\n"
+    serde_json::to_string(value).unwrap_or_default() + "\n"
 }
 
 pub(crate) fn document(value: &impl Serialize) -> String {

@@ -1,9 +1,10 @@
-//! One line a replayed write.
+//! The JSON Lines of `replay` and `trail`.
 
 use serde::Serialize;
 
 use super::line;
 use crate::auditlog::Replayed;
+use crate::document::{Problem, Severity};
 
 pub(crate) fn replayed(Replayed { write, judgement }: Replayed<'_>) -> String {
     #[derive(Serialize)]
@@ -36,4 +37,20 @@ pub(crate) fn replayed(Replayed { write, judgement }: Replayed<'_>) -> String {
         dry_run: write.is_dry_run,
         judgement,
     })
+}
+
+/// The `last` line, with the run's errors and warnings as one more field.
+///
+/// A line of their own would break a reader that takes each line for a write.
+pub(crate) fn last_line(last: String, problems: &[Problem]) -> String {
+    let problems: Vec<_> = problems
+        .iter()
+        .filter(|problem| problem.severity != Severity::Note)
+        .collect();
+    match last.strip_suffix("}\n") {
+        Some(fields) if !problems.is_empty() => {
+            format!("{fields},\"problems\":{}}}\n", line(&problems).trim_end())
+        }
+        _ => last,
+    }
 }

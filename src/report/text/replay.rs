@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Page;
 use super::trail::short_time;
-use crate::auditlog::{Replay, Tally};
+use crate::auditlog::{Group, Replay, Tally, Totals};
 use crate::enforcement::Enforcement;
 use crate::report::counted;
 use crate::server::ServiceAccount;
@@ -17,102 +17,82 @@ pub(crate) fn replay(replay: &Replay, enforcement: Option<&Enforcement>) -> Stri
         advice(&mut page, replay, enforcement);
     }
     let totals = [
-        Replay::totals(replay.denied.values()),
-        Replay::totals(replay.undecided.values()),
-        (replay.allowed.writes, replay.allowed.dry_runs),
+        Totals::of(&replay.denied),
+        Totals::of(&replay.undecided),
+        replay.allowed,
     ];
-    let [refused, undecided, allowed] = totals;
     page.line(0, format!("{} read.", counted(replay.events, "event")));
-    page.line(
-        0,
-        format!(
-            "Writes: {} refused, {} undecided, {} allowed.",
-            refused.0, undecided.0, allowed.0
-        ),
-    );
-    page.line(
-        0,
-        format!(
-            "Dry runs: {} refused, {} undecided, {} allowed.",
-            refused.1, undecided.1, allowed.1
-        ),
-    );
+    page.line(0, summary("Writes", totals.map(|totals| totals.writes)));
+    page.line(0, summary("Dry runs", totals.map(|totals| totals.dry_runs)));
     page.0
 }
 
-fn section(
-    page: &mut Page,
-    title: &str,
-    last_column: &str,
-    tallies: &BTreeMap<(String, String, String), Tally>,
-) {
+fn summary(title: &str, [refused, undecided, allowed]: [usize; 3]) -> String {
+    format!("{title}: {refused} refused, {undecided} undecided, {allowed} allowed.")
+}
+
+fn section(page: &mut Page, title: &str, reason: &str, tallies: &BTreeMap<Group, Tally>) {
     if tallies.is_empty() {
         return;
     }
-    let listed = |names: &BTreeSet<String>| {
-        names
-            .iter()
-            .map(String::as_str)
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    let mut rows = vec![
-        [
-            "requester",
-            "resource",
-            "writes",
-            "dry runs",
-            "last (UTC)",
-            "client",
-            last_column,
-        ]
-        .map(String::from)
-        .to_vec(),
+    let header = [
+        "requester",
+        "resource",
+        "writes",
+        "dry runs",
+        "last (UTC)",
+        "client",
+        reason,
     ];
-    rows.extend(tallies.iter().map(|((user, resource, last), tally)| {
-        let user = if tally.through.is_empty() {
-            user.clone()
-        } else {
-            format!("{user} (some impersonated by {})", listed(&tally.through))
-        };
-        vec![
-            user,
-            resource.clone(),
-            tally.writes.to_string(),
-            tally.dry_runs.to_string(),
-            short_time(&tally.last),
-            listed(&tally.clients),
-            last.clone(),
-        ]
-    }));
+    let mut rows = vec![header.map(String::from).to_vec()];
+    rows.extend(tallies.iter().map(|(group, tally)| row(group, tally)));
     page.line(0, title);
     page.table(2, &rows);
     page.line(0, "");
 }
 
+fn row(group: &Group, tally: &Tally) -> Vec<String> {
+    let mut requester = group.requester.clone();
+    if !tally.through.is_empty() {
+        requester += &format!(" (some impersonated by {})", listed(&tally.through));
+    }
+    vec![
+        requester,
+        group.resource.clone(),
+        tally.totals.writes.to_string(),
+        tally.totals.dry_runs.to_string(),
+        short_time(&tally.last),
+        listed(&tally.clients),
+        group.reason.clone(),
+    ]
+}
+
+fn listed(names: &BTreeSet<String>) -> String {
+    Vec::from_iter(names.iter().map(String::as_str)).join(", ")
+}
+
 /// One block for all the accounts, since a second list would replace the first.
 fn advice(page: &mut Page, replay: &Replay, enforcement: &Enforcement) {
+    let plan = &enforcement.plan;
     let mut refused = BTreeSet::new();
-    for (user, _, policy) in replay.denied.keys() {
-        if enforcement.plan.is_gate(policy) || enforcement.plan.guardrail(policy).is_some() {
-            refused.extend(
-                ServiceAccount::from_username(user).map(|account| (account, policy.as_str())),
-            );
+    for group in replay.denied.keys() {
+        let policy = group.reason.as_str();
+        let is_ours = plan.is_gate(policy) || plan.guardrail(policy).is_some();
+        if is_ours && let Some(account) = ServiceAccount::from_username(&group.requester) {
+            refused.insert((account, policy));
         }
     }
-    let Some(values) =
-        enforcement.values_admitting(refused.iter().map(|(account, policy)| (account, *policy)))
-    else {
+    let pairs = refused.iter().map(|(account, policy)| (account, *policy));
+    let Some(values) = enforcement.values_admitting(pairs) else {
         return;
     };
-    let mut accounts: Vec<_> = refused
+    let accounts = refused
         .iter()
         .map(|(account, _)| account.to_string())
         .collect();
-    accounts.dedup();
     page.line(
         0,
-        format!("To admit {}, add to your values:", accounts.join(", ")),
+        format!("To admit {}, add to your values:", listed(&accounts)),
     );
     for line in values.lines() {
         page.line(2, line);

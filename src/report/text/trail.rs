@@ -1,117 +1,131 @@
 //! Each change to a protected object.
 
+use jiff::Timestamp;
+
 use super::Page;
 use crate::auditlog::{Change, Emergency, Link, Trail};
-use crate::enforcement::access::Route;
 use crate::report::counted;
+use crate::server::ServiceAccount;
 
-/// To the second.
-pub(in crate::report) fn short_time(time: &str) -> String {
-    time.parse::<jiff::Timestamp>().map_or_else(
-        |_| time.to_owned(),
-        |at| at.strftime("%Y-%m-%d %H:%M:%S").to_string(),
+pub(crate) fn trail(trail: &Trail) -> String {
+    let header = [
+        "",
+        "time (UTC)",
+        "route",
+        "who",
+        "change",
+        "commit or state",
+    ];
+    let mut rows = vec![header.map(String::from).to_vec()];
+    rows.extend(trail.changes.iter().map(row));
+    let mut page = Page::default();
+    page.table(0, &rows);
+    page.line(0, "");
+    page.line(0, summary(trail));
+    page.0
+}
+
+fn row(change: &Change) -> Vec<String> {
+    let mark = if change.needs_attention() { "!" } else { "" };
+    vec![
+        mark.to_owned(),
+        short_time(&change.time),
+        change.route.to_string(),
+        who(change),
+        format!("{} {} {}", change.verb, change.resource, change.object),
+        note(change),
+    ]
+}
+
+fn summary(trail: &Trail) -> String {
+    let disguised = match trail.count(Change::is_disguised) {
+        0 => String::new(),
+        count => format!(", {count} by a person acting as a controller"),
+    };
+    format!(
+        "{} in {}: {} outstanding, {} outside the gate, {} undecided{disguised}.",
+        counted(trail.changes.len(), "change"),
+        counted(trail.extent.events, "event"),
+        counted(trail.count(Change::is_outstanding), "emergency write"),
+        trail.count(Change::is_outside),
+        trail.count(Change::is_undecided),
     )
 }
 
+pub(in crate::report) fn to_the_second(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// What is no time is shown as the log has it.
+pub(in crate::report) fn short_time(time: &str) -> String {
+    time.parse().map_or_else(|_| time.to_owned(), to_the_second)
+}
+
 pub(in crate::report) fn who(change: &Change) -> String {
-    let short = |name: &str| {
-        crate::server::ServiceAccount::from_username(name)
-            .map_or_else(|| name.to_owned(), |account| account.to_string())
-    };
-    format!(
-        "{}{}",
-        short(&change.user),
-        change
-            .acting_as
-            .as_ref()
-            .map(|other| format!(" as {}", short(other)))
-            .unwrap_or_default()
-    )
+    let user = short_name(&change.user);
+    match &change.acting_as {
+        Some(other) => format!("{user} as {}", short_name(other)),
+        None => user,
+    }
+}
+
+fn short_name(username: &str) -> String {
+    match ServiceAccount::from_username(username) {
+        Some(account) => account.to_string(),
+        None => username.to_owned(),
+    }
 }
 
 /// The commit, the state of an emergency write, or what the log lacks.
 pub(in crate::report) fn note(change: &Change) -> String {
-    match (&change.git, &change.emergency) {
-        (
-            Some(Link::Linked {
-                revision,
-                kustomization,
-                audit_id,
-                ..
-            }),
-            _,
-        ) => {
+    if let Some(link) = &change.git {
+        return link_note(link);
+    }
+    if let Some(emergency) = &change.emergency {
+        return emergency_note(emergency);
+    }
+    if change.is_disguised() {
+        return "a person acted as a controller".to_owned();
+    }
+    change.needs.clone().unwrap_or_default()
+}
+
+fn link_note(link: &Link) -> String {
+    match link {
+        Link::Linked {
+            revision,
+            kustomization,
+            audit_id,
+            ..
+        } => {
             format!("{revision}, announced by {kustomization} in event {audit_id}")
         }
-        (Some(Link::Unlinked { reason }), _) => format!("unlinked: {reason}"),
-        (_, Some(Emergency::Outstanding { fields })) if fields.is_empty() => {
-            "outstanding: put it in Git".to_owned()
-        }
-        (_, Some(Emergency::Outstanding { fields })) => {
-            format!("outstanding: put {} in Git", fields.join(", "))
-        }
-        (
-            _,
-            Some(Emergency::Overwritten {
-                audit_id,
-                time,
-                fields_compared,
-            }),
-        ) => {
-            let doubt = if *fields_compared {
-                ""
-            } else {
-                " (fields not compared)"
-            };
-            format!(
-                "overwritten by the reconciler at {} in event {audit_id}{doubt}",
-                short_time(time)
-            )
-        }
-        (None, None) => change.needs.clone().unwrap_or_default(),
+        Link::Unlinked { reason } => format!("unlinked: {reason}"),
     }
 }
 
-pub(crate) fn trail(trail: &Trail) -> String {
-    let mut page = Page::default();
-    let mut rows = vec![
-        [
-            "",
-            "time (UTC)",
-            "route",
-            "who",
-            "change",
-            "commit or state",
-        ]
-        .map(String::from)
-        .to_vec(),
-    ];
-    rows.extend(trail.changes.iter().map(|change| {
-        let what = format!("{} {} {}", change.verb, change.resource, change.object);
-        let mark = if change.needs_attention() { "!" } else { "" }.to_owned();
-        vec![
-            mark,
-            short_time(&change.time),
-            change.route.to_string(),
-            who(change),
-            what,
-            note(change),
-        ]
-    }));
-    page.table(0, &rows);
-    let count =
-        |wanted: fn(&Change) -> bool| trail.changes.iter().filter(|change| wanted(change)).count();
-    page.line(0, "");
-    page.line(
-        0,
-        format!(
-            "{} in {}: {} outstanding, {} outside the gate, {} undecided.",
-            counted(trail.changes.len(), "change"),
-            counted(trail.events, "event"),
-            counted(count(Change::is_outstanding), "emergency write"),
-            count(|change| change.route == Route::OutsideTheGate),
-            count(|change| change.route == Route::Undecided),
-        ),
-    );
-    page.0
+fn emergency_note(emergency: &Emergency) -> String {
+    match emergency {
+        Emergency::Outstanding {
+            fields,
+            not_compared,
+        } => {
+            let what = if fields.is_empty() {
+                "it".to_owned()
+            } else {
+                fields.join(", ")
+            };
+            if *not_compared {
+                format!("outstanding: reconciled since, but not compared; check {what} against Git")
+            } else {
+                format!("outstanding: put {what} in Git")
+            }
+        }
+        Emergency::Overwritten { audit_id, time, .. } => {
+            format!(
+                "overwritten by the reconciler at {} in event {audit_id}",
+                short_time(time)
+            )
+        }
+    }
 }
