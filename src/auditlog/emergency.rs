@@ -172,8 +172,10 @@ mod tests {
     /// The state of an emergency write after one by the reconciler.
     fn state(emergency: Json, reconciler: Json) -> Json {
         let [(emergency, first), (reconciler, second)] = [emergency, reconciler].map(|changes| {
-            let mut request = Request::default();
-            request.object = changes["responseObject"].clone().into();
+            let request = Request {
+                object: changes["responseObject"].clone().into(),
+                ..Request::default()
+            };
             (write(changes), request)
         });
         let (mut emergencies, key) = (Emergencies::default(), emergency.key("saline"));

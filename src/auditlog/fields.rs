@@ -119,7 +119,7 @@ fn is_content(path: &KeyPath) -> bool {
     });
     match (keys.next(), keys.next(), keys.next()) {
         (None | Some("apiVersion" | "kind"), ..) => false,
-        (Some("metadata"), Some("labels" | "annotations"), Some(key)) => key != LAST_APPLIED,
+        (Some("metadata"), Some("labels" | "annotations"), key) => key != Some(LAST_APPLIED),
         (Some("metadata"), key, _) => matches!(key, Some("finalizers" | "ownerReferences")),
         _ => true,
     }
@@ -196,8 +196,10 @@ mod tests {
 
     /// What a write left as `new`, when the log lacks the old object.
     fn changed(verb: &str, sent: Json, new: Json) -> Vec<String> {
-        let mut request = Request::default();
-        request.object = recipe(new).into();
+        let request = Request {
+            object: recipe(new).into(),
+            ..Request::default()
+        };
         let write = write(json!({"verb": verb, "requestObject": sent}));
         let fields = changed_by(&write, &request).unwrap();
         let shown = fields

@@ -25,6 +25,7 @@ struct Stored {
     raw: Raw,
     uid: String,
     generation: Option<i64>,
+    version: Option<u64>,
 }
 
 impl Stored {
@@ -33,6 +34,7 @@ impl Stored {
             raw,
             uid: outline.metadata.uid.clone(),
             generation: outline.metadata.generation,
+            version: outline.metadata.resource_version.parse().ok(),
         }
     }
 
@@ -40,8 +42,17 @@ impl Stored {
         Self {
             raw: Raw::new(&object.to_string()),
             uid: object.text_at(&["metadata", "uid"]).to_owned(),
-            generation: object.at(&["metadata", "generation"]).as_i64(),
+            generation: generation(object),
+            version: version(object).as_str().and_then(|text| text.parse().ok()),
         }
+    }
+
+    /// Two writes that run together may be logged in the wrong order.
+    fn is_newer_than(&self, response: &Outline) -> bool {
+        let version = response.metadata.resource_version.parse::<u64>();
+        !self.uid.is_empty()
+            && self.uid == response.metadata.uid
+            && version.is_ok_and(|version| Some(version) < self.version)
     }
 
     /// Whether something happened between it and a later response. One write adds one generation at most.
@@ -78,7 +89,7 @@ impl History {
     /// The object `name` before this write, in the write's version. One that cannot be parsed is not known.
     fn stored(&self, write: &Write, name: &str, outline: &Outline) -> Option<Json> {
         let entry = self.entry(write, name)?;
-        if entry.is_outdated_by(outline) {
+        if entry.is_outdated_by(outline) || entry.is_newer_than(outline) {
             return None;
         }
         let mut stored: Json = entry.raw.parse().ok()?;
@@ -150,7 +161,14 @@ impl History {
         if write.is_for_collection() {
             return self.record_collection(write);
         }
-        self.notice_gap(write, outline);
+        if let Some(entry) = self.entry(write, &write.name) {
+            if entry.is_newer_than(outline) {
+                return;
+            }
+            if entry.is_outdated_by(outline) {
+                self.gaps.push_once(gap(write, outline));
+            }
+        }
         match self.left_by(write, outline) {
             Some(stored) => {
                 let objects = self.objects.entry(collection(write)).or_default();
@@ -195,21 +213,17 @@ impl History {
             self.objects.remove(&collection);
         }
     }
+}
 
-    fn notice_gap(&mut self, write: &Write, outline: &Outline) {
-        let entry = self.entry(write, &write.name);
-        if !entry.is_some_and(|entry| entry.is_outdated_by(outline)) {
-            return;
-        }
-        let message = format!(
-            "the log lacks a change to the {} `{}` before the event `{}`",
-            outline.kind, write.name, write.audit_id
-        );
-        self.gaps
-            .push_once(Problem::warning(Code::Undecided, message).help(
-            "give every API server's log, whole; servers before 1.37 drop an apply sent as YAML",
-        ));
-    }
+fn gap(write: &Write, outline: &Outline) -> Problem {
+    let message = format!(
+        "the log lacks a change to the {} `{}` before the event `{}`",
+        outline.kind,
+        write.key(&write.name),
+        write.audit_id
+    );
+    Problem::warning(Code::Undecided, message)
+        .help("give every API server's log, whole; servers before 1.37 drop an apply sent as YAML")
 }
 
 /// Of the subresources that are created, only a Pod's binding and eviction change their parent.
@@ -347,6 +361,16 @@ mod tests {
             assert_eq!(old_spec(&after(&[leaving("a", 1)]), &later), None);
             assert!(!after(&[leaving("a", 1), later]).gaps.is_empty());
         }
+    }
+
+    #[test]
+    fn a_write_that_is_logged_late_is_not_compared_with_what_followed_it() {
+        assert_eq!(old_spec(&after(&[leaving("a", 3)]), &leaving("a", 2)), None);
+        let history = after(&[leaving("a", 3), leaving("a", 2)]);
+        assert_eq!(
+            old_spec(&history, &leaving("a", 4)),
+            Some(json!({"replicas": 3}))
+        );
     }
 
     #[test]

@@ -28,6 +28,7 @@ pub(super) struct Outline {
 pub(super) struct OutlineMetadata {
     pub(super) uid: String,
     pub(super) generation: Option<i64>,
+    pub(super) resource_version: String,
     deletion_timestamp: Option<IgnoredAny>,
     finalizers: Option<Vec<IgnoredAny>>,
 }

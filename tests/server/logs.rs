@@ -144,6 +144,7 @@ fn replay_finds_the_writes_that_the_server_marks() {
         })
         .collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
+    assert_eq!(replayed.last().unwrap().get("problems"), None);
     assert_eq!(
         replayed
             .iter()
