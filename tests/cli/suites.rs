@@ -1,5 +1,9 @@
 //! `test`: above all, no false green.
 
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
 use crate::support::{PRODUCTION, ROOT, Ran, STRICT, Scratch, dcs, read};
 
 #[test]
@@ -11,76 +15,104 @@ fn our_own_suites_drive_every_branch_of_the_examples() {
         .says("<rendered>:");
 }
 
-/// The templates are embedded as text, so one can be broken in a copy of the binary.
-#[cfg(target_os = "linux")]
+/// Our suites for one set of values, turned to a file of policies that can be broken.
+struct Rig {
+    scratch: Scratch,
+    rendered: Value,
+}
+
+impl Rig {
+    /// Takes each suite of `files` whose `values` are written as `values`.
+    fn new(flags: &str, values: &str, files: &[&str]) -> Self {
+        let scratch = Scratch::new();
+        let rendered = dcs(&format!("render {flags} -o json")).exits(0).json();
+        // With values, the rendered role is in the state without being named.
+        scratch.write("state.json", rendered.to_string());
+        let mut suites = Vec::new();
+        for file in files {
+            let text = read(&format!("fixtures/suites/{file}.suite.yaml"));
+            let line = format!("values: {values}\n");
+            for suite in text.split("---\n").filter(|suite| suite.contains(&line)) {
+                let suite = suite
+                    .replace(&line, "policies: policies.json\n")
+                    .replace("state: ../state", "state: [../state, state.json]");
+                suites.push(suite.replace("../", &format!("{ROOT}/fixtures/")));
+            }
+        }
+        scratch.write("all.suite.yaml", suites.join("---\n"));
+        Self { scratch, rendered }
+    }
+
+    fn run(&self, policies: &Value) -> Ran {
+        self.scratch.write("policies.json", policies.to_string());
+        dcs(&format!("test {}", self.scratch.path("all.suite.yaml")))
+    }
+
+    /// Each variable that says whether a write is let through: its policy and name, and a pointer to its CEL.
+    fn exemptions(&self) -> Vec<(String, String)> {
+        let mut found = Vec::new();
+        for (item, policy) in self.rendered["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .enumerate()
+        {
+            let variables = policy["spec"]["variables"].as_array();
+            for (index, variable) in variables.into_iter().flatten().enumerate() {
+                let name = variable["name"].as_str().unwrap();
+                let stems = ["is", "deletes", "changesOnly", "skips"];
+                if stems.iter().any(|stem| name.starts_with(stem)) {
+                    found.push((
+                        format!("{}/{name}", policy["metadata"]["name"].as_str().unwrap()),
+                        format!("/items/{item}/spec/variables/{index}/expression"),
+                    ));
+                }
+            }
+        }
+        found
+    }
+
+    fn notices(&self, pointer: &str, constant: &str) -> bool {
+        let mut broken = self.rendered.clone();
+        *broken.pointer_mut(pointer).unwrap() = constant.into();
+        let ran = self.run(&broken);
+        assert!(ran.code <= 1, "{ran:#?}");
+        ran.code == 1
+    }
+}
+
+/// Each is stuck shut and then stuck open, in each policy that has it.
 #[test]
 fn breaking_any_exemption_fails_our_suites() {
-    let (scratch, binary) = (
-        Scratch::new(),
-        std::fs::read(crate::support::BINARY).unwrap(),
-    );
-    let gate = [
-        "isReconciler",
-        "isOperator",
-        "isBreakGlass",
-        "isMasters",
-        "isTenant",
-        "isGarbageCollection",
-        "isNamespaceCleanup",
-        "isUnchanged",
+    let argocd = PRODUCTION.replace("production", "argocd");
+    let strict = "[../../values/production.yaml, ../../values/strict.yaml]";
+    let rigs = [
+        Rig::new(PRODUCTION, "../../values/production.yaml", &["production"]),
+        Rig::new(&argocd, "../../values/argocd.yaml", &["argocd"]),
+        Rig::new(STRICT, strict, &["strict", "guardrails"]),
     ];
-    let mut exemptions: Vec<_> = gate
-        .iter()
-        .map(|name| ("        ", format!("variables.{name}")))
-        .collect();
-    exemptions.extend([
-        ("- expression: ", "variables.isReconciler".to_owned()),
-        ("isReconciler || ", "variables.isBreakGlass".to_owned()),
-        ("isBreakGlass || ", "variables.isMasters".to_owned()),
-        ("mayWrite || ", "variables.changesOnlyMutable".to_owned()),
-        ("        (", "variables.deletesOwnedObject".to_owned()),
-        (
-            "deletesOwnedObject || ",
-            "variables.changesOnlyBookkeeping".to_owned(),
-        ),
-        ("unless_exempt = \"", "variables.isExempt".to_owned()),
-        (
-            "unless_exempt ~ \"",
-            "variables.changesOnlyBookkeeping".to_owned(),
-        ),
-        (
-            "unless_exempt }}",
-            "variables.changesOnlyMetadata".to_owned(),
-        ),
-    ]);
-    for (before, exemption) in exemptions {
-        let starts: Vec<_> =
-            memchr::memmem::find_iter(&binary, format!("{before}{exemption}").as_bytes())
-                .map(|at| at + before.len())
-                .collect();
-        assert!(!starts.is_empty(), "no template holds {before}{exemption}");
-        let mut broken = binary.clone();
-        starts.iter().for_each(|at| {
-            broken[*at..at + exemption.len()]
-                .copy_from_slice(format!("{:1$}", "false", exemption.len()).as_bytes())
-        });
-        // Copied by another process: a file that this one has had open for writing may be too busy to run.
-        let script = format!(
-            "install {} {1} && {1} test fixtures",
-            scratch.write("bytes", broken),
-            scratch.path("broken")
-        );
-        let ran = crate::support::run(
-            std::process::Command::new("sh")
-                .args(["-c", &script])
-                .current_dir(ROOT),
-            "",
-        );
+    let mut noticed = BTreeMap::new();
+    for rig in &rigs {
+        rig.run(&rig.rendered).exits(0);
+        for (name, pointer) in rig.exemptions() {
+            for constant in ["false", "true"] {
+                let is_noticed = noticed.entry(format!("{name} = {constant}")).or_default();
+                *is_noticed = *is_noticed || rig.notices(&pointer, constant);
+            }
+        }
+    }
+    for expected in [
+        "engineering/isTenant",
+        "definitions/isMasters",
+        "units/isExempt",
+    ] {
         assert!(
-            ran.code == 1 && ran.out.contains("FAIL") || ran.err.contains("would refuse"),
-            "{before}{exemption}: {ran:#?}"
+            noticed.keys().any(|name| name.contains(expected)),
+            "{expected}"
         );
     }
+    noticed.retain(|_, is_noticed| !*is_noticed);
+    assert_eq!(noticed, BTreeMap::new());
 }
 
 fn run_case(header: &str, case: &str) -> Ran {
