@@ -119,7 +119,7 @@ impl Sources {
         }) = &enforcement
         {
             errors.keep(render::self_check(plan, documents, &policies));
-            plan.warn_of_absent_fields(layered, &cluster.kinds, warnings);
+            plan.check_fit(layered, &cluster.kinds, warnings);
         }
         errors.or(Inputs {
             enforcement,

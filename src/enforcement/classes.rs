@@ -1,10 +1,10 @@
 //! Which resource is in which ownership class, from the CRDs' labels and from the values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::document::{Code, KeyPath, Place, Problem, Problems, did_you_mean, nearest};
+use crate::document::{Code, KeyPath, Place, Problem, Problems, did_you_mean};
 use crate::enforcement::values::{Layered, Mode, ROOT_KEY, Values};
 use crate::server::{Crd, GroupResource};
 
@@ -30,7 +30,7 @@ impl Class {
         }
     }
 
-    fn path(self) -> KeyPath {
+    pub(super) fn path(self) -> KeyPath {
         [ROOT_KEY, "classes", self.name()].into()
     }
 }
@@ -47,21 +47,17 @@ pub(crate) fn labelled_class(crd: &Crd) -> Result<Option<Class>, Problem> {
     let text = label
         .as_str()
         .map_or_else(|| label.to_string(), str::to_owned);
-    Class::ALL
-        .into_iter()
-        .find(|class| class.name() == text)
-        .map(Some)
-        .ok_or_else(|| {
-            let error = crd.document.error(
-                Code::InvalidClass,
-                label_path(),
-                format!(
-                    "`{}` has the unknown ownership class `{text}`",
-                    crd.resource
-                ),
-            );
-            error.help(did_you_mean(&text, &Class::ALL.map(Class::name)))
-        })
+    if let Some(class) = Class::ALL.into_iter().find(|class| class.name() == text) {
+        return Ok(Some(class));
+    }
+    let message = format!(
+        "`{}` has the unknown ownership class `{text}`",
+        crd.resource
+    );
+    let error = crd
+        .document
+        .error(Code::InvalidClass, label_path(), message);
+    Err(error.help(did_you_mean(&text, &Class::ALL.map(Class::name))))
 }
 
 fn is_of_product(resource: &GroupResource) -> bool {
@@ -109,138 +105,84 @@ pub(super) fn sort(
         (Class::Hybrid, hybrid.mode, &hybrid.resources),
     ];
     sorter.read_labels(values);
-    classes
-        .iter()
-        .for_each(|(class, _, listed)| sorter.read_list(*class, listed));
+    for (class, _, listed) in classes {
+        sorter.read_list(class, listed);
+    }
     let mut sorted = Sorted::default();
     if !values.enabled {
         return sorted;
     }
-    for (class, mode, listed) in classes
-        .into_iter()
-        .filter(|(_, mode, _)| *mode != Mode::DirectWrite)
-    {
-        sorted.lacks_crds |= crds.is_none() && listed.is_empty();
-        let resources = sorter.members(class);
-        sorted
-            .gated
-            .extend((!resources.is_empty()).then_some(Gated {
-                class: Some(class),
-                mode,
-                resources,
-            }));
+    for (class, mode, listed) in classes {
+        if mode != Mode::DirectWrite {
+            sorted.lacks_crds |= crds.is_none() && listed.is_empty();
+            sorted.add(Some(class), mode, sorter.members(class));
+        }
     }
     if engineering.mode == Mode::ReadOnly {
-        sorted
-            .gated
-            .extend(sorter.change_requests().map(|resources| Gated {
-                class: None,
-                mode: Mode::ReadOnly,
-                resources,
-            }));
+        sorted.add(None, Mode::ReadOnly, sorter.change_requests());
     }
-    hybrid
-        .mutable
-        .fields
-        .keys()
-        .filter(|_| hybrid.mode != Mode::DirectWrite)
-        .for_each(|resource| sorter.require_hybrid(resource));
-    for (name, guardrail) in &values.guardrails {
-        let path = KeyPath::from([ROOT_KEY, "guardrails", name, "resources"]);
-        guardrail
-            .resources
-            .iter()
-            .enumerate()
-            .for_each(|(index, resource)| sorter.warn_if_unknown(resource, &path.index(index)));
+    if hybrid.mode != Mode::DirectWrite {
+        for resource in hybrid.mutable.fields.keys() {
+            sorter.require_hybrid(resource);
+        }
     }
     sorted
 }
 
+impl Sorted {
+    fn add(&mut self, class: Option<Class>, mode: Mode, resources: Vec<GroupResource>) {
+        if !resources.is_empty() {
+            self.gated.push(Gated {
+                class,
+                mode,
+                resources,
+            });
+        }
+    }
+}
+
 impl Sorter<'_> {
     fn read_labels(&mut self, values: &Values) {
-        let listed = [
-            &values.classes.engineering.resources,
-            &values.classes.hybrid.resources,
-        ];
-        let is_listed = |crd: &Crd| {
-            listed
-                .iter()
-                .any(|names| names.contains(&crd.resource.to_string()))
-        };
+        let (engineering, hybrid) = (&values.classes.engineering, &values.classes.hybrid);
+        let listed: BTreeSet<_> = engineering
+            .resources
+            .iter()
+            .chain(&hybrid.resources)
+            .collect();
         for crd in self.crds.unwrap_or_default() {
-            match self.errors.keep(labelled_class(crd)) {
-                Some(Some(class)) => self.assign(&crd.resource, class, || {
-                    Some(crd.document.origin.value(&label_path()))
-                }),
-                Some(None) if is_of_product(&crd.resource) && !is_listed(crd) => {
-                    self.warnings.push(
-                        Problem::warning(
-                            Code::UnlabelledCrd,
-                            format!(
-                                "`{}` has no `{CLASS_LABEL}` label, so it is not protected",
-                                crd.resource
-                            ),
-                        )
-                        .at(crd.document.origin.value(&["metadata", "name"].into()))
-                        .help("label it `engineering`, `hybrid` or `operational`"),
-                    )
+            match labelled_class(crd) {
+                Ok(Some(class)) => {
+                    if let Err(error) = self.assign(&crd.resource, class) {
+                        self.errors
+                            .push(error.at(crd.document.origin.value(&label_path())));
+                    }
                 }
-                _ => {}
+                Ok(None) if listed.contains(&crd.resource.to_string()) => {}
+                Ok(None) if is_of_product(&crd.resource) => self.warnings.push(unlabelled(crd)),
+                Ok(None) => {}
+                Err(error) => self.errors.push(error),
             }
         }
     }
 
     fn read_list(&mut self, class: Class, listed: &[String]) {
         for (index, name) in listed.iter().enumerate() {
-            let (path, layered) = (class.path().key("resources").index(index), self.layered);
-            self.assign(&name.as_str().into(), class, || layered.place(&path));
-            self.warn_if_unknown(name, &path);
+            if let Err(error) = self.assign(&name.as_str().into(), class) {
+                let path = class.path().key("resources").index(index);
+                self.errors.push(error.at(self.layered.place(&path)));
+            }
         }
     }
 
-    fn assign(
-        &mut self,
-        resource: &GroupResource,
-        class: Class,
-        place: impl Fn() -> Option<Place>,
-    ) {
+    fn assign(&mut self, resource: &GroupResource, class: Class) -> Result<(), Problem> {
         let first = *self.classes.entry(resource.clone()).or_insert(class);
-        if first != class {
-            let message = format!(
-                "`{resource}` is in two classes: {} and {}",
-                first.name(),
-                class.name()
-            );
-            self.errors.push(
-                Problem::error(Code::InvalidClass, message)
-                    .at(place())
-                    .help("keep it in one, by its label or by the values"),
-            );
+        if first == class {
+            return Ok(());
         }
-    }
-
-    /// A misspelt resource matches nothing, and the server does not mind.
-    fn warn_if_unknown(&mut self, name: &str, path: &KeyPath) {
-        let (resource, Some(crds)) = (GroupResource::from(name), self.crds) else {
-            return;
-        };
-        let should_be_there =
-            is_of_product(&resource) || crds.iter().any(|crd| crd.resource.group == resource.group);
-        if should_be_there && crds.iter().all(|crd| crd.resource != resource) {
-            let known: Vec<_> = crds.iter().map(|crd| crd.resource.to_string()).collect();
-            let near = nearest(name, known.iter().map(String::as_str));
-            let help = near.map_or("check its spelling".to_owned(), |near| {
-                format!("did you mean `{near}`?")
-            });
-            self.warnings.push(
-                Problem::warning(
-                    Code::UnknownResource,
-                    format!("no given CRD is named `{name}`"),
-                )
-                .at(self.layered.place(path))
-                .help(help),
-            );
-        }
+        let (first, second) = (first.name(), class.name());
+        let message = format!("`{resource}` is in two classes: {first} and {second}");
+        Err(Problem::error(Code::InvalidClass, message)
+            .help("keep it in one, by its label or by the values"))
     }
 
     fn members(&mut self, class: Class) -> Vec<GroupResource> {
@@ -250,55 +192,56 @@ impl Sorter<'_> {
             .filter(|(_, own)| **own == class)
             .map(|(resource, _)| resource.clone())
             .collect();
-        let (name, help) = (
-            class.name(),
-            format!(
-                "give the product's CRDs with `--crds`, or list `classes.{}.resources`",
-                class.name()
-            ),
-        );
-        match self.crds {
-            _ if !members.is_empty() => {}
-            Some(_) => self.errors.push(
-                Problem::error(Code::ProtectsNothing, format!(
-                    "the {name} class is enforced, and no given CRD is labelled `{CLASS_LABEL}: {name}`"
-                ))
-                .at(self.layered.place(&class.path().key("mode")))
-                .help(help),
-            ),
-            None if class == Class::Engineering && !self.classes.contains_key(&KNOWN_BY_NAME.into()) => {
-                self.warnings.push(
-                    Problem::warning(Code::MissingCrds, format!("with no CRDs given, only `{KNOWN_BY_NAME}` is protected")).help(help),
-                );
-                return vec![KNOWN_BY_NAME.into()];
-            }
-            None => self
-                .warnings
-                .push(Problem::warning(Code::MissingCrds, format!("with no CRDs given, the {name} class protects nothing")).help(help)),
+        if members.is_empty() {
+            return self.members_by_default(class);
         }
         members
     }
 
-    fn change_requests(&mut self) -> Option<Vec<GroupResource>> {
-        let found = self
-            .crds
-            .unwrap_or_default()
-            .iter()
-            .filter(|crd| crd.kind == "ChangeRequest" && is_of_product(&crd.resource));
-        let resources: std::collections::BTreeSet<_> =
-            found.map(|crd| crd.resource.clone()).collect();
-        if resources.is_empty() {
-            let warning = Problem::warning(
-                Code::MissingCrds,
-                "`read-only` cannot close ChangeRequests, because their CRD is not given",
+    /// For an enforced class that no label and no list fills.
+    fn members_by_default(&mut self, class: Class) -> Vec<GroupResource> {
+        let name = class.name();
+        let help =
+            format!("give the product's CRDs with `--crds`, or list `classes.{name}.resources`");
+        if self.crds.is_some() {
+            let message = format!(
+                "the {name} class is enforced, and no given CRD is labelled `{CLASS_LABEL}: {name}`"
             );
-            self.warnings.push(
-                warning
-                    .at(self.layered.place(&Class::Engineering.path().key("mode")))
-                    .help("give it with `--crds`"),
-            );
+            let error = Problem::error(Code::ProtectsNothing, message);
+            self.errors
+                .push(error.at(self.place_of_mode(class)).help(help));
+            return Vec::new();
         }
-        (!resources.is_empty()).then(|| resources.into_iter().collect())
+        if class == Class::Engineering && !self.classes.contains_key(&KNOWN_BY_NAME.into()) {
+            let message = format!("with no CRDs given, only `{KNOWN_BY_NAME}` is protected");
+            self.warnings
+                .push(Problem::warning(Code::MissingCrds, message).help(help));
+            return vec![KNOWN_BY_NAME.into()];
+        }
+        let message = format!("with no CRDs given, the {name} class protects nothing");
+        self.warnings
+            .push(Problem::warning(Code::MissingCrds, message).help(help));
+        Vec::new()
+    }
+
+    fn place_of_mode(&self, class: Class) -> Option<Place> {
+        self.layered.place(&class.path().key("mode"))
+    }
+
+    fn change_requests(&mut self) -> Vec<GroupResource> {
+        let crds = self.crds.unwrap_or_default().iter();
+        let resources: BTreeSet<_> = crds
+            .filter(|crd| crd.kind == "ChangeRequest" && is_of_product(&crd.resource))
+            .map(|crd| crd.resource.clone())
+            .collect();
+        if resources.is_empty() {
+            let message = "`read-only` cannot close ChangeRequests, because their CRD is not given";
+            let warning =
+                Problem::warning(Code::MissingCrds, message).help("give it with `--crds`");
+            self.warnings
+                .push(warning.at(self.place_of_mode(Class::Engineering)));
+        }
+        resources.into_iter().collect()
     }
 
     /// Without CRDs the resource may yet be labelled hybrid, so that is only a warning.
@@ -308,22 +251,25 @@ impl Sorter<'_> {
             return;
         }
         let message = format!("`{name}` has mutable fields and is not in the hybrid class");
-        let place = self
-            .layered
-            .key_place(&Class::Hybrid.path().key("mutable").key("fields").key(name));
+        let path = Class::Hybrid.path().key("mutable").key("fields").key(name);
+        let place = self.layered.key_place(&path);
         let help = "check its spelling, and label its CRD `hybrid` or list it in `classes.hybrid.resources`";
         if self.crds.is_some() || class.is_some() {
-            self.errors.push(
-                Problem::error(Code::InvalidClass, message)
-                    .at(place)
-                    .help(help),
-            );
+            let error = Problem::error(Code::InvalidClass, message);
+            self.errors.push(error.at(place).help(help));
         } else {
-            self.warnings.push(
-                Problem::warning(Code::MissingCrds, message)
-                    .at(place)
-                    .help(help),
-            );
+            let warning = Problem::warning(Code::MissingCrds, message);
+            self.warnings.push(warning.at(place).help(help));
         }
     }
+}
+
+fn unlabelled(crd: &Crd) -> Problem {
+    let message = format!(
+        "`{}` has no `{CLASS_LABEL}` label, so it is not protected",
+        crd.resource
+    );
+    Problem::warning(Code::UnlabelledCrd, message)
+        .at(crd.document.origin.value(&["metadata", "name"].into()))
+        .help("label it `engineering`, `hybrid` or `operational`")
 }

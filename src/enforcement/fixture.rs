@@ -3,6 +3,7 @@
 use super::rendered::{Enforcement, Overrides, Recipe};
 use super::values::{Layers, ROOT_KEY};
 use crate::document::{Document, Problems};
+use crate::server::admit::Policies;
 
 /// `yaml` is what stands under `gitopsEnforcement`, on one line.
 pub(crate) fn values(yaml: &str) -> Layers {
@@ -24,4 +25,13 @@ pub(crate) fn enforcement(yaml: &str) -> Enforcement {
         overrides: Overrides::default(),
     };
     recipe.render(&mut Problems::default()).unwrap()
+}
+
+pub(crate) fn policies(rendered: &Enforcement) -> Policies {
+    Policies::load(
+        &rendered.documents,
+        Default::default(),
+        &mut Problems::default(),
+    )
+    .unwrap()
 }

@@ -1,15 +1,17 @@
 //! A guardrail, as its template needs it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::iter::repeat_n;
 
 use serde::Serialize;
 
 use super::access::Settings;
 use super::header::Header;
-use super::paths;
-use super::values::{self, FieldPath, OneOrMany};
-use crate::cel::quote;
+use super::values::{self, ApprovedRegistries, OwnValidation, ResourceLimits};
+use super::walk::Walk;
 use crate::server::GroupResource;
+
+const DOCKER_HUB: &str = "docker.io";
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Guardrail {
@@ -20,56 +22,50 @@ pub(crate) struct Guardrail {
     pub(crate) excluded_namespaces: Vec<String>,
     pub(crate) exempt_users: Vec<String>,
     pub(crate) exempt_groups: Vec<String>,
-    /// Name and amount.
-    maximums: Vec<(String, String)>,
-    limit_fields: Vec<Walk>,
-    registries: Vec<String>,
-    image_fields: Vec<Walk>,
-    required_labels: Vec<String>,
-    validations: Vec<Validation>,
+    pub(crate) limits: Limits,
+    pub(crate) images: Images,
+    pub(crate) required_labels: Vec<String>,
+    pub(crate) validations: Vec<Validation>,
+}
+
+/// `resourceLimits`. Empty when the guardrail has no such rule.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Limits {
+    pub(crate) fields: Vec<Walk>,
+    /// Amounts, by name.
+    pub(crate) maximums: BTreeMap<String, String>,
+}
+
+/// `approvedRegistries`. Empty when the guardrail has no such rule.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Images {
+    pub(crate) fields: Vec<Walk>,
+    /// With no slash at the end. The CEL adds one, so that `ghcr.io/plant` does not approve `ghcr.io/plant-evil`.
+    pub(crate) registries: Vec<String>,
+    approves_docker_hub: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct Validation {
-    expression: String,
+pub(crate) struct Validation {
+    pub(crate) expression: String,
     message: String,
     message_expression: Option<String>,
 }
 
-/// CEL that visits each value at a path. Between `open` and `close` the template says what is wrong with `value`,
-/// or `''`; the whole gives a list of those texts.
-#[derive(Clone, Debug, Serialize)]
-struct Walk {
-    path: String,
-    /// The variable that holds `start`.
-    variable: String,
-    /// The value at the path, or the first list on the way.
-    start: String,
-    open: String,
-    close: String,
-}
-
 impl Guardrail {
     pub(super) fn new(name: &str, given: &values::Guardrail, settings: Settings<'_>) -> Self {
-        let (limits, approved) = (
-            given.resource_limits.as_ref(),
-            given.approved_registries.as_ref(),
-        );
+        let limits = given.resource_limits.as_ref().map(Limits::new);
+        let images = given.approved_registries.as_ref().map(Images::new);
+        let resources = given.resources.iter().map(String::as_str);
         Self {
             name: name.to_owned(),
             header: header(name, given, settings),
-            resources: given
-                .resources
-                .iter()
-                .map(|name| name.as_str().into())
-                .collect(),
+            resources: resources.map(GroupResource::from).collect(),
             excluded_namespaces: first_of_each(&given.excluded_namespaces),
             exempt_users: first_of_each(&given.exempt_users),
             exempt_groups: first_of_each(&given.exempt_groups),
-            maximums: limits.map(maximums).unwrap_or_default(),
-            limit_fields: walks("limits", limits.map(|limits| &limits.field)),
-            registries: approved.map(registries).unwrap_or_default(),
-            image_fields: walks("images", approved.map(|approved| &approved.field)),
+            limits: limits.unwrap_or_default(),
+            images: images.unwrap_or_default(),
             required_labels: first_of_each(&given.required_labels),
             validations: given.validations.iter().map(Validation::new).collect(),
         }
@@ -77,19 +73,19 @@ impl Guardrail {
 
     /// The rule behind each validation of the rendered policy, in the template's order.
     pub(crate) fn rule_names(&self) -> Vec<String> {
-        let mut rules = vec!["resourceLimits".to_owned(); self.limit_fields.len()];
-        rules.extend(vec![
-            "approvedRegistries".to_owned();
-            self.image_fields.len()
-        ]);
-        if !self.required_labels.is_empty() {
-            rules.push("requiredLabels".to_owned());
+        let name = &self.name;
+        let mut rules = Vec::new();
+        for (rule, count) in [
+            ("resourceLimits", self.limits.fields.len()),
+            ("approvedRegistries", self.images.fields.len()),
+            ("requiredLabels", self.required_labels.len().min(1)),
+        ] {
+            rules.extend(repeat_n(format!("{name}/{rule}"), count));
         }
-        rules.extend((0..self.validations.len()).map(|index| format!("validations[{index}]")));
+        for index in 0..self.validations.len() {
+            rules.push(format!("{name}/validations[{index}]"));
+        }
         rules
-            .iter()
-            .map(|rule| format!("{}/{rule}", self.name))
-            .collect()
     }
 }
 
@@ -104,103 +100,85 @@ fn header(name: &str, given: &values::Guardrail, settings: Settings<'_>) -> Head
 
 fn first_of_each(texts: &[String]) -> Vec<String> {
     let mut seen = BTreeSet::new();
+    let mut texts = texts.to_vec();
+    texts.retain(|text| seen.insert(text.clone()));
     texts
-        .iter()
-        .filter(|text| seen.insert(*text))
-        .cloned()
-        .collect()
 }
 
-fn maximums(limits: &values::ResourceLimits) -> Vec<(String, String)> {
-    limits
-        .max
-        .iter()
-        .map(|(name, amount)| (name.clone(), amount.to_string()))
-        .collect()
-}
-
-/// The CEL adds the slash itself, so that `ghcr.io/plant` does not approve `ghcr.io/plant-evil`.
-fn registries(approved: &values::ApprovedRegistries) -> Vec<String> {
-    approved
-        .registries
-        .iter()
-        .map(|registry| registry.trim_end_matches('/').to_owned())
-        .collect()
-}
-
-impl Validation {
-    fn new(given: &values::OwnValidation) -> Self {
-        // The server's own fallback would show the expression with our exemptions around it.
-        let fallback = || {
-            format!(
-                "failed expression: {}",
-                given
-                    .expression
-                    .split_whitespace()
-                    .collect::<Vec<_>>()
-                    .join(" ")
-            )
-        };
+impl Limits {
+    fn new(given: &ResourceLimits) -> Self {
+        let maximums = given.max.iter();
         Self {
-            expression: given.expression.trim().to_owned(),
-            message: given
-                .message
-                .as_ref()
-                .map_or_else(fallback, |message| message.trim().to_owned()),
-            message_expression: given
-                .message_expression
-                .as_ref()
-                .map(|source| source.trim().to_owned()),
+            fields: Walk::of_each("limits", given.field.all()),
+            maximums: maximums
+                .map(|(name, amount)| (name.clone(), amount.to_string()))
+                .collect(),
         }
     }
 }
 
-fn walks(stem: &str, fields: Option<&OneOrMany>) -> Vec<Walk> {
-    let paths = fields
-        .into_iter()
-        .flat_map(OneOrMany::all)
-        .filter_map(|text| text.parse::<FieldPath>().ok());
-    paths
-        .zip(1..)
-        .map(|(path, number)| Walk::new(&path, format!("{stem}{number}")))
-        .collect()
+impl Images {
+    fn new(given: &ApprovedRegistries) -> Self {
+        let mut images = Self {
+            fields: Walk::of_each("images", given.field.all()),
+            ..Self::default()
+        };
+        for registry in &given.registries {
+            images.approves_docker_hub |= registry.split('/').next() == Some(DOCKER_HUB);
+            images
+                .registries
+                .push(registry.trim_end_matches('/').to_owned());
+        }
+        images
+    }
 }
 
-impl Walk {
-    fn new(path: &FieldPath, variable: String) -> Self {
-        let runs = path.runs();
-        let absent = quote(&format!("must specify {path}"));
-        let (mut found, mut open, mut close) = (
-            format!("variables.{variable}"),
-            String::new(),
-            String::new(),
-        );
-        for (depth, keys) in runs.iter().enumerate().skip(1) {
-            let item = if depth == 1 {
-                "item".to_owned()
-            } else {
-                format!("item{depth}")
-            };
-            open += &format!(
-                "{found} == null ? [] :\ntype({found}) != list ? [{absent}] :\n{found}.map({item}, "
-            );
-            found = paths::read(&item, keys, false);
-            if depth + 1 < runs.len() {
-                open += "(\n";
-                close += ").filter(problem, problem != '')[?0].orValue(''))";
-            }
-        }
-        open += &if runs.len() == 1 {
-            format!("[{found}].map(value,")
-        } else {
-            format!("{found}).map(value,")
+impl Validation {
+    fn new(given: &OwnValidation) -> Self {
+        let message = match &given.message {
+            Some(message) => trimmed(message),
+            None => default_message(&given.expression),
         };
         Self {
-            path: path.to_string(),
-            variable,
-            start: paths::read_object("object", &runs[0]),
-            open,
-            close: format!("){close}"),
+            expression: trimmed(&given.expression),
+            message,
+            message_expression: given.message_expression.as_deref().map(trimmed),
         }
+    }
+}
+
+fn trimmed(text: &str) -> String {
+    text.trim().to_owned()
+}
+
+/// The server's own would show the expression with our exemptions around it.
+fn default_message(expression: &str) -> String {
+    let words: Vec<_> = expression.split_whitespace().collect();
+    format!("failed expression: {}", words.join(" "))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::enforcement::fixture;
+
+    #[test]
+    fn there_is_one_rule_name_for_each_rendered_validation() {
+        let rendered = fixture::enforcement(
+            "{guardrails: {g: {resources: [pods], requiredLabels: [a, b], validations: [{expression: 'true'}], \
+             approvedRegistries: {field: [spec.a, spec.b], registries: [r]}}}}",
+        );
+        let names = rendered.plan.guardrails[0].rule_names();
+        assert_eq!(
+            names,
+            [
+                "g/approvedRegistries",
+                "g/approvedRegistries",
+                "g/requiredLabels",
+                "g/validations[0]"
+            ]
+        );
+        let policies = fixture::policies(&rendered);
+        let policy = policies.named("cloud-native-dcs-guardrail-g").unwrap();
+        assert_eq!(policy.validation_count(), names.len());
     }
 }

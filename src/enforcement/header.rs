@@ -10,8 +10,8 @@ pub(crate) struct Header {
     pub(crate) name: String,
     /// The name without the release's.
     pub(crate) short_name: String,
-    pub(super) action: Action,
-    pub(super) failure_policy: FailurePolicy,
+    pub(crate) action: Action,
+    pub(crate) failure_policy: FailurePolicy,
 }
 
 impl Header {

@@ -11,7 +11,7 @@ use crate::server::GroupResource;
 /// The server changes these itself.
 const IGNORED_METADATA: [&str; 2] = ["generation", "managedFields"];
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct MutableFields {
     /// By `plural.group` and parent: the keys that are mutable, or are parents themselves.
     open_keys: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
@@ -31,28 +31,32 @@ impl MutableFields {
         if paths.values().all(Vec::is_empty) {
             return None;
         }
-        let (mut open_keys, mut parents) = (BTreeMap::new(), BTreeMap::new());
+        let mut fields = Self::default();
         for (resource, own) in &paths {
             let ignored = IGNORED_METADATA.map(|key| FieldPath::of_keys(&["metadata", key]));
-            let open: &mut BTreeMap<_, BTreeSet<_>> = open_keys
-                .entry(format!("{}.{}", resource.resource, resource.group))
-                .or_default();
             for path in outermost(own.iter().cloned().chain(ignored)) {
-                let keys = path.runs().concat();
-                for (depth, key) in keys.iter().enumerate() {
-                    let parent = FieldPath::of_keys(&keys[..depth]).to_string();
-                    parents.entry(parent.clone()).or_insert_with(|| {
-                        ["oldObject", "object"].map(|side| paths::read_object(side, &keys[..depth]))
-                    });
-                    open.entry(parent).or_default().insert((*key).to_owned());
-                }
+                fields.open(resource, &path);
             }
         }
-        Some(Self {
-            open_keys,
-            parents,
-            paths,
-        })
+        Some(Self { paths, ..fields })
+    }
+
+    /// Opens each key of `path` in its parent.
+    fn open(&mut self, resource: &GroupResource, path: &FieldPath) {
+        // As the CEL joins them, with the dot even for the core group.
+        let name = format!("{}.{}", resource.resource, resource.group);
+        let open_keys = self.open_keys.entry(name).or_default();
+        let keys = path.runs().concat();
+        for (depth, key) in keys.iter().enumerate() {
+            let parent_keys = &keys[..depth];
+            let parent = FieldPath::of_keys(parent_keys).to_string();
+            let reads = ["oldObject", "object"].map(|side| paths::read_object(side, parent_keys));
+            self.parents.insert(parent.clone(), reads);
+            open_keys
+                .entry(parent)
+                .or_default()
+                .insert((*key).to_owned());
+        }
     }
 }
 

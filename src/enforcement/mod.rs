@@ -12,10 +12,14 @@ mod release;
 pub(crate) mod render;
 mod rendered;
 pub(crate) mod values;
+mod walk;
 
 pub(crate) use classes::{CLASS_LABEL, Class, labelled_class};
+pub(crate) use guardrail::Guardrail;
+pub(crate) use header::Header;
 pub(crate) use plan::{Gate, Plan};
 pub(crate) use rendered::{Enforcement, Overrides, Recipe};
+pub(crate) use walk::Walk;
 
 pub(crate) const FLUX_KUSTOMIZE_GROUP: &str = "kustomize.toolkit.fluxcd.io";
 pub(crate) const FLUX_HELM_GROUP: &str = "helm.toolkit.fluxcd.io";

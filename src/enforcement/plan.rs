@@ -6,13 +6,14 @@ use serde::Serialize;
 
 use super::access::{Access, Guarded, Settings};
 use super::classes::{Class, Gated, Sorted};
+use super::fit::GivenCrds;
 use super::guardrail::Guardrail;
 use super::header::Header;
 use super::hybrid::MutableFields;
 use super::release::Release;
 use super::values::{Mode, Values};
 use crate::document::{Code, Problem};
-use crate::server::{GroupResource, Kinds};
+use crate::server::{Crd, GroupResource, Kinds};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
@@ -25,6 +26,8 @@ pub(crate) struct Plan {
     pub(crate) guardrails: Vec<Guardrail>,
     /// An enforced class has only the resources known by name, for want of CRDs.
     pub(crate) lacks_crds: bool,
+    /// `None` when none were asked for.
+    pub(super) crds: Option<GivenCrds>,
 }
 
 /// A policy on who may write.
@@ -39,14 +42,12 @@ pub(crate) struct Gate {
 }
 
 impl Gate {
-    fn new(
-        Gated {
+    fn new(gated: Gated, settings: Settings<'_>) -> Self {
+        let Gated {
             class,
             mode,
             resources,
-        }: Gated,
-        settings: Settings<'_>,
-    ) -> Self {
+        } = gated;
         let mutable = match class {
             Some(Class::Hybrid) => {
                 MutableFields::new(&settings.values.classes.hybrid.mutable, &resources)
@@ -72,7 +73,12 @@ impl Gate {
 }
 
 impl Plan {
-    pub(super) fn new(values: Values, release: Release, sorted: Sorted) -> Self {
+    pub(super) fn new(
+        values: Values,
+        release: Release,
+        sorted: Sorted,
+        crds: Option<&[Crd]>,
+    ) -> Self {
         let settings = Settings {
             values: &values,
             release: &release,
@@ -91,6 +97,7 @@ impl Plan {
                 .map(|(name, given)| Guardrail::new(name, given, settings))
                 .collect(),
             lacks_crds: sorted.lacks_crds,
+            crds: crds.map(GivenCrds::new),
             gates,
             release,
             values,
@@ -101,13 +108,21 @@ impl Plan {
         if !self.gates.is_empty() {
             return self.release.warning();
         }
-        (self.values.enabled && self.guardrails.is_empty()).then(|| {
-            Problem::warning(
-                Code::ProtectsNothing,
-                "enforcement is on and protects nothing",
-            )
-            .help("take a class out of `direct-write` mode, or add a guardrail")
-        })
+        if !self.values.enabled || !self.guardrails.is_empty() {
+            return None;
+        }
+        let warning = Problem::warning(
+            Code::ProtectsNothing,
+            "enforcement is on and protects nothing",
+        );
+        Some(warning.help("take a class out of `direct-write` mode, or add a guardrail"))
+    }
+
+    /// The name of the break-glass role, if it is rendered.
+    pub(crate) fn rendered_role(&self) -> Option<&str> {
+        let is_rendered =
+            self.values.create_break_glass_role && self.class_gates().next().is_some();
+        is_rendered.then_some(&self.values.break_glass_role)
     }
 
     pub(crate) fn class_gates(&self) -> impl Iterator<Item = &Gate> {

@@ -54,20 +54,23 @@ impl Release {
                 "name it with `--namespace`: operators in any other namespace are locked out",
             ));
         }
-        ["default", "kube-system"].contains(&namespace.as_str()).then(|| {
-            Problem::warning(Code::SharedNamespace, format!(
-                "the release namespace is `{namespace}`, so its service accounts are taken for operators"
-            ))
-            .help("install the product in a namespace of its own, or list `operators.serviceAccounts`")
-        })
+        if !["default", "kube-system"].contains(&namespace.as_str()) {
+            return None;
+        }
+        let message = format!(
+            "the release namespace is `{namespace}`, so its service accounts are taken for operators"
+        );
+        let help =
+            "install the product in a namespace of its own, or list `operators.serviceAccounts`";
+        Some(Problem::warning(Code::SharedNamespace, message).help(help))
     }
 }
 
 fn name_complaint(name: &str) -> Option<String> {
-    let too_long = name.len() > HELM_NAME_LIMIT;
-    names::dns_subdomain(name)
-        .pop()
-        .or_else(|| too_long.then(|| format!("Helm takes at most {HELM_NAME_LIMIT} characters")))
+    if name.len() > HELM_NAME_LIMIT {
+        return Some(format!("Helm takes at most {HELM_NAME_LIMIT} characters"));
+    }
+    names::dns_subdomain(name).pop()
 }
 
 fn invalid_flag(flag: &str, text: &str) -> Problem {

@@ -76,12 +76,9 @@ impl Recipe<'_> {
             .as_ref()
             .and_then(|layered| errors.keep(layered.validate(self.profile, warnings)));
         let (Some(layered), Some(release), Some(mut values)) = (layered, release, values) else {
-            errors.extend(
-                self.crds
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|crd| classes::labelled_class(crd).err()),
-            );
+            for crd in self.crds.unwrap_or_default() {
+                errors.keep(classes::labelled_class(crd));
+            }
             return Err(errors);
         };
         values.enabled |= self.overrides.as_if_enabled;
@@ -94,7 +91,7 @@ impl Recipe<'_> {
         }
         // Nothing may block a rollback.
         warnings.extend(errors.into_iter().map(Problem::into_warning));
-        let plan = Plan::new(values, release, sorted);
+        let plan = Plan::new(values, release, sorted, self.crds);
         warnings.extend(plan.warning());
         Ok((layered, plan))
     }
@@ -116,6 +113,7 @@ impl Enforcement {
             .iter()
             .find(|document| document.name() == name && document.kind() == kind)
     }
+
     /// The values, as YAML, that let each account past the policy named with it. `None` when no policy is ours.
     pub(crate) fn values_admitting<'a>(
         &self,

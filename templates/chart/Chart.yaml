@@ -2,4 +2,3 @@ apiVersion: v2
 name: dcs-gitops
 description: Admission policy that lets Cloud-Native DCS recipes and equipment change only through Git
 type: application
-version: 1.0.0

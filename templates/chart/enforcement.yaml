@@ -9,6 +9,11 @@
   {{- end }}
 {{- end }}
 
+{{- /* Helm drops a release's earlier values as soon as an upgrade gives any. */}}
+{{- if and .Release.IsUpgrade (not (kindIs "bool" (.Values.gitopsEnforcement | default dict).enabled)) }}
+  {{- fail "No values set gitopsEnforcement.enabled, so this upgrade would remove the policy. Give your values with -f, or say --set gitopsEnforcement.enabled=false." }}
+{{- end }}
+
 {{- if (.Values.gitopsEnforcement | default dict).enabled }}
   {{- $export := .Files.Get "export.json" | fromJson }}
   {{- if $export.refusal }}

@@ -138,6 +138,56 @@ fn a_kill_in_mid_write_changes_no_file_and_the_next_run_tidies_up() {
 }
 
 #[test]
+fn renders_into_one_folder_take_turns() {
+    let scratch = Scratch::new();
+    for round in 0..5 {
+        let out = scratch.path(&format!("{round}/out"));
+        std::thread::scope(|scope| {
+            for flags in [STRICT, PRODUCTION, STRICT, PRODUCTION] {
+                let line = format!("render {flags} --output-dir {out}");
+                scope.spawn(move || dcs(&line).exits(0));
+            }
+        });
+        let checks = [STRICT, PRODUCTION]
+            .map(|flags| dcs(&format!("render {flags} --output-dir {out} --check")).code);
+        assert!(checks.contains(&0), "the folder is a mix of both");
+    }
+}
+
+#[test]
+fn a_charts_version_changes_with_its_content_and_only_then() {
+    let version = |flags: &str| {
+        let out = Scratch::new();
+        dcs(&format!(
+            "render {flags} --format helm --output-dir {}",
+            out.path("")
+        ))
+        .exits(0);
+        let chart = std::fs::read_to_string(out.path("Chart.yaml")).unwrap();
+        chart
+            .lines()
+            .find(|line| line.starts_with("version: "))
+            .unwrap()
+            .to_owned()
+    };
+    assert_eq!(version(PRODUCTION), version(PRODUCTION));
+    assert_ne!(
+        version(PRODUCTION),
+        version(&format!("{PRODUCTION} --set gitopsEnforcement.action=warn"))
+    );
+}
+
+#[test]
+fn the_list_carries_its_warnings_and_is_not_printed_when_they_fail_the_run() {
+    let line = "render -f values/production.yaml --crds fixtures/crds -o json";
+    assert_eq!(
+        dcs(line).exits(0).json()["problems"][0]["code"],
+        "assumed-namespace"
+    );
+    dcs(&format!("{line} --strict")).refuses("assumed-namespace");
+}
+
+#[test]
 fn a_closed_pipe_ends_the_run_quietly() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);

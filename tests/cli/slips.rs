@@ -26,11 +26,7 @@ fn a_guardrails_field_must_exist_in_its_resources() {
         &format!("[{of_pod}, {of_template}]"),
     )
     .exits(0);
-    registries(
-        "[units.physical.dcs.io, valves.example.com]",
-        "spec.anything",
-    )
-    .exits(0);
+    registries("[units.physical.dcs.io]", "spec.anything").exits(0);
     registries("[pods, deployments.apps]", of_pod)
         .refuses("`deployments.apps` has no `spec.containers[*].image`");
     registries(
@@ -39,6 +35,103 @@ fn a_guardrails_field_must_exist_in_its_resources() {
     )
     .refuses("did you mean `initContainers`");
     registries("[pods]", "spec.containers.image").refuses("after each list");
+}
+
+fn guardrail(flags: &str, guardrail: &str) -> Ran {
+    dcs_with(
+        &format!("validate {flags} -f - --strict"),
+        format!("gitopsEnforcement: {{guardrails: {{g: {guardrail}}}}}"),
+    )
+}
+
+#[test]
+fn a_resource_that_exists_nowhere_is_noticed() {
+    let on = |resource: &str| format!("{{resources: [{resource}], requiredLabels: [a]}}");
+    for (resource, complaint) in [
+        (
+            "unit.physical.dcs.io",
+            "did you mean `units.physical.dcs.io`",
+        ),
+        (
+            "units.physical.dsc.io",
+            "did you mean `units.physical.dcs.io`",
+        ),
+        ("statefulsets.v1.apps", "did you mean `statefulsets.apps`"),
+        ("widgets.example.com", "no given CRD is named"),
+    ] {
+        guardrail(PRODUCTION, &on(resource)).refuses(complaint);
+        let listed =
+            format!("--set gitopsEnforcement.classes.engineering.resources={{{resource}}}");
+        dcs(&format!("validate {PRODUCTION} --strict {listed}")).refuses(complaint);
+    }
+    let no_crds =
+        "-f values/production.yaml --set gitopsEnforcement.classes.engineering.mode=direct-write";
+    guardrail(no_crds, &on("widgets.example.com"))
+        .exits(0)
+        .says("is taken to exist");
+    guardrail(no_crds, &on("ingress.networking.k8s.io")).refuses("did you mean `ingresses.");
+}
+
+#[test]
+fn a_way_round_a_guardrail_is_named() {
+    let rule = |resource: &str, expression: &str| {
+        guardrail(
+            PRODUCTION,
+            &format!(
+                "{{resources: [{resource}], validations: [{{expression: \"{expression}\"}}]}}"
+            ),
+        )
+    };
+    rule("statefulsets.apps", "object.spec.replicas < 5")
+        .refuses("`kubectl scale` sets `replicas`");
+    rule("statefulsets.apps", "object.metadata.name != 'replicas'").exits(0);
+    rule("daemonsets.apps", "!has(object.spec.replicas)").exits(0);
+    registries("[pods]", "'spec.containers[*].image'")
+        .exits(0)
+        .says("`initContainers` and `ephemeralContainers`");
+    let limits = "{resources: [pods], resourceLimits: {field: 'spec.containers[*].resources.limits', max: {cpu: 1}}}";
+    guardrail(PRODUCTION, limits).exits(0).says("`pods/resize`");
+}
+
+#[test]
+fn an_exemption_for_nobody_or_for_everybody_is_noticed() {
+    for (exemption, complaint) in [
+        (
+            "exemptGroups: ['dcs.io:breakglass']",
+            "did you mean `dcs.io:break-glass`",
+        ),
+        (
+            "exemptGroups: ['system:serviceaccount:ci']",
+            "`system:serviceaccounts:NAMESPACE`",
+        ),
+        ("exemptGroups: ['system:authenticated']", "binds nobody"),
+        (
+            "exemptUsers: ['system:serviceaccount:ci/deployer']",
+            "no service account's name",
+        ),
+    ] {
+        guardrail(
+            PRODUCTION,
+            &format!("{{resources: [pods], requiredLabels: [a], {exemption}}}"),
+        )
+        .refuses(complaint);
+    }
+}
+
+#[test]
+fn the_refusal_of_a_short_image_name_says_to_write_it_in_full() {
+    let rule = json!({"field": "spec.containers[*].image", "registries": ["docker.io/library"]});
+    let hub = json!({"resources": ["pods"], "approvedRegistries": rule});
+    let eval = |image: &str| {
+        let spec = json!({"containers": [{"name": "a", "image": image}]});
+        let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": "a"}, "spec": spec});
+        let flags = format!("--set-json gitopsEnforcement.guardrails.hub={hub} --as alice");
+        dcs_with(&format!("eval {PRODUCTION} {flags} -"), pod.to_string())
+    };
+    eval("docker.io/library/nginx:1").exits(0);
+    eval("nginx:1.27").exits(1).says("write it in full");
+    eval("library/nginx").exits(1).says("write it in full");
+    assert!(!eval("quay.io/a/nginx").exits(1).out.contains("in full"));
 }
 
 #[test]

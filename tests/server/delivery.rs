@@ -109,6 +109,23 @@ fn helm_installs_upgrades_and_rolls_back_what_render_prints() {
     assert_eq!(installed(&server), rendered.len());
     server.kubectl("create clusterrolebinding on-call --clusterrole=dcs:admin:break-glass --user=on-call@example.com");
     helm(&format!("upgrade {release} --reuse-values")).exits(0);
+    helm(&format!("upgrade {release}")).exits(0);
+    for forgetful in [
+        "--set other=1",
+        "--set gitopsEnforcement.action=deny",
+        "--reset-values",
+    ] {
+        helm(&format!("upgrade {release} {forgetful}"))
+            .exits(1)
+            .says("would remove the policy");
+    }
+    assert_eq!(installed(&server), rendered.len());
+    helm(&format!(
+        "upgrade {release} --set gitopsEnforcement.enabled=false"
+    ))
+    .exits(0);
+    assert_eq!(installed(&server), 0);
+    helm(&format!("upgrade {release} {values}")).exits(0);
     assert_eq!(installed(&server), rendered.len());
     helm(&format!(
         "upgrade {release} --reuse-values --set gitopsEnforcement.enabled=false,gitopsEnforcement.action=warn"
@@ -116,6 +133,17 @@ fn helm_installs_upgrades_and_rolls_back_what_render_prints() {
     .exits(0);
     assert_eq!(installed(&server), 0);
     server.kubectl("get clusterrolebinding on-call");
+}
+
+#[test]
+fn kubectl_applies_a_list_that_carries_warnings() {
+    let server = Server::start(&[]);
+    let list = dcs("render -f values/production.yaml -o json").exits(0);
+    assert!(list.json()["problems"].is_array());
+    server
+        .run("kubectl", "apply --validate=strict -f -", &list.out)
+        .exits(0);
+    assert_eq!(installed(&server), 3);
 }
 
 #[test]

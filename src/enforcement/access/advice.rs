@@ -8,6 +8,7 @@ use crate::document::Json;
 use crate::server::ServiceAccount;
 
 /// A change to one key under `gitopsEnforcement`.
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Advice {
     TurnOn(&'static str),
     Append(&'static [&'static str], Json),
@@ -43,4 +44,41 @@ fn closed_switch(opening: &Opening, account: &ServiceAccount) -> Option<Advice> 
         return None;
     };
     (!opening.is_open && opening.is_meant_for(&account.user())).then_some(Advice::TurnOn(key))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::enforcement::fixture;
+
+    fn advice(values: &str, namespace: &str, name: &str) -> Option<Advice> {
+        let access = fixture::enforcement(values).plan.access;
+        access.advice(&ServiceAccount::new(namespace, name), "dcs-system")
+    }
+
+    #[test]
+    fn the_narrowest_way_is_advised() {
+        assert_eq!(
+            advice(
+                "{allowClusterCleanup: false}",
+                "kube-system",
+                "namespace-controller"
+            ),
+            Some(Advice::TurnOn("allowClusterCleanup"))
+        );
+        assert_eq!(
+            advice("{operators: {serviceAccounts: [a]}}", "dcs-system", "b"),
+            Some(Advice::Append(
+                &["operators", "serviceAccounts"],
+                json!("b")
+            ))
+        );
+        assert_eq!(
+            advice("{}", "ci", "deployer"),
+            Some(Advice::Append(
+                &["reconciler", "additionalServiceAccounts"],
+                json!({"namespace": "ci", "name": "deployer"})
+            ))
+        );
+    }
 }

@@ -136,3 +136,34 @@ fn user_among(usernames: impl IntoIterator<Item = String>) -> String {
 fn in_group(group: &str) -> String {
     format!("{} in variables.groups", quote(group))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::enforcement::fixture;
+
+    fn variables(values: &str, guarded: Guarded) -> Variables {
+        fixture::enforcement(values).plan.access.variables(guarded)
+    }
+
+    #[test]
+    fn only_the_emergency_routes_are_marked() {
+        assert_eq!(
+            variables("{}", Guarded::Class).bypass,
+            "variables.isBreakGlass ? 'break-glass' : variables.isMasters ? 'system:masters' : ''"
+        );
+    }
+
+    #[test]
+    fn a_policy_declares_only_what_its_ways_read() {
+        assert!(variables("{}", Guarded::Class).needs_changes);
+        assert!(!variables("{allowClusterCleanup: false}", Guarded::Class).needs_changes);
+        let proposals = variables("{}", Guarded::Proposals);
+        let declared: Vec<_> = proposals
+            .declared
+            .iter()
+            .map(|variable| variable.name)
+            .collect();
+        assert_eq!(declared, proposals.ways);
+    }
+}

@@ -16,4 +16,6 @@ pub(crate) use opening::{Access, Opening};
 pub(crate) use probe::{PROBE_NAME, Probe};
 pub(crate) use reader::way_taken;
 pub(crate) use way::{Guarded, Settings, Who};
-pub(crate) use ways::{BREAK_GLASS, Route};
+pub(crate) use ways::Route;
+
+pub(crate) use super::values::BREAK_GLASS;

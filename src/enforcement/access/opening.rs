@@ -95,3 +95,56 @@ impl Opening {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::enforcement::fixture;
+
+    fn ways(values: &str, guarded: Guarded) -> Vec<&'static str> {
+        let access = fixture::enforcement(values).plan.access;
+        access
+            .through(guarded)
+            .map(|opening| opening.way.variable)
+            .collect()
+    }
+
+    #[test]
+    fn a_way_is_closed_by_its_switch_or_by_naming_nobody() {
+        assert!(ways("{}", Guarded::Class).contains(&"isGarbageCollection"));
+        assert_eq!(
+            ways("{allowClusterCleanup: false}", Guarded::Class),
+            [
+                "isReconciler",
+                "isOperator",
+                "isBreakGlass",
+                "isMasters",
+                "isUnchanged"
+            ]
+        );
+    }
+
+    #[test]
+    fn a_tenant_passes_the_class_policies_only_and_an_operator_deletes_no_crd() {
+        let tenant = "{reconciler: {tenants: [{namespace: a, name: b}]}}";
+        assert!(ways(tenant, Guarded::Class).contains(&"isTenant"));
+        assert!(!ways(tenant, Guarded::Proposals).contains(&"isTenant"));
+        assert_eq!(
+            ways(tenant, Guarded::Definitions),
+            ["isReconciler", "isBreakGlass", "isMasters"]
+        );
+    }
+
+    #[test]
+    fn an_account_named_twice_is_listed_once_and_the_reconcilers_own_comes_first() {
+        let twice =
+            "[{namespace: a, name: b}, {namespace: flux-system, name: kustomize-controller}]";
+        let values = format!("{{reconciler: {{additionalServiceAccounts: {twice}}}}}");
+        let access = fixture::enforcement(&values).plan.access;
+        let accounts: Vec<_> = access
+            .accounts(Route::Reconciler)
+            .map(ToString::to_string)
+            .collect();
+        assert_eq!(accounts, ["flux-system/kustomize-controller", "a/b"]);
+    }
+}

@@ -23,3 +23,46 @@ pub(crate) fn way_taken(outcome: &Outcome<'_>, through: &Policy) -> Option<&'sta
     }
     None
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::enforcement::access::{Guarded, Probe};
+    use crate::enforcement::fixture;
+    use crate::server::{Cluster, Operation, User};
+
+    fn way_of(
+        values: &str,
+        user: &User,
+        probe: &Probe,
+        operation: Operation,
+    ) -> Option<&'static str> {
+        let rendered = fixture::enforcement(values);
+        let policies = fixture::policies(&rendered);
+        let policy = policies.iter().next().unwrap();
+        let request = probe.request(rendered.plan.protected().next().unwrap(), operation, user);
+        way_taken(&policy.trace(&Cluster::default(), &request), policy).map(|way| way.variable)
+    }
+
+    #[test]
+    fn each_way_that_names_someone_is_read_back_from_a_write_that_takes_it() {
+        let values = "{reconciler: {tenants: [{namespace: a, name: b}]}}";
+        let access = fixture::enforcement(values).plan.access;
+        for opening in access.through(Guarded::Class) {
+            for user in opening.who.users() {
+                let probe = access.probes(&user).pop().unwrap_or_else(Probe::plain);
+                let taken = way_of(values, &user, &probe, Operation::Delete);
+                assert_eq!(taken, Some(opening.way.variable));
+            }
+        }
+    }
+
+    #[test]
+    fn a_refused_write_took_no_way() {
+        let alice = User::in_no_group("alice");
+        assert_eq!(
+            way_of("{}", &alice, &Probe::plain(), Operation::Update),
+            None
+        );
+    }
+}

@@ -3,10 +3,8 @@
 use serde::Serialize;
 
 use super::way::{Doing, Guarded, Setting, Settings, Who, Within};
+use crate::enforcement::values::BREAK_GLASS;
 use crate::server::{MASTERS_GROUP, ServiceAccount};
-
-/// The name of both the user and the group that the on-call impersonates.
-pub(crate) const BREAK_GLASS: &str = "dcs.io:break-glass";
 
 #[derive(Debug)]
 pub(crate) struct Way {

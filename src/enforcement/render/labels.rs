@@ -16,11 +16,8 @@ pub(crate) fn selector(plan: &Plan) -> String {
 
 /// Whether a live object was rendered by us. Argo CD rewrites the instance label, so the name may stand in for it.
 pub(crate) fn is_ours(object: &Json, plan: &Plan) -> bool {
-    let (label, name) = (
-        |key| object.text_at(&["metadata", "labels", key]),
-        object.text_at(&["metadata", "name"]),
-    );
-    let is_of_release = label("app.kubernetes.io/instance") == plan.release.name
-        || name == plan.values.break_glass_role;
-    label("app.kubernetes.io/component") == COMPONENT && is_of_release
+    let labels = object.at(&["metadata", "labels"]);
+    let is_of_release = labels.text_at(&["app.kubernetes.io/instance"]) == plan.release.name
+        || object.text_at(&["metadata", "name"]) == plan.values.break_glass_role;
+    labels.text_at(&["app.kubernetes.io/component"]) == COMPONENT && is_of_release
 }

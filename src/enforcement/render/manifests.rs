@@ -60,7 +60,7 @@ impl Manifests {
         for guardrail in &plan.guardrails {
             renderer.guardrail(guardrail)?;
         }
-        if plan.values.create_break_glass_role && plan.class_gates().next().is_some() {
+        if plan.rendered_role().is_some() {
             let rules = serialized(&plan.role_resources(built_in));
             renderer.add(
                 "break-glass-role.yaml".to_owned(),
@@ -87,17 +87,13 @@ impl Manifests {
     /// One file a manifest, and a `kustomization.yaml` that stays when there are none, so that they are pruned.
     pub(crate) fn kustomize_folder(&self, plan: &Plan) -> Result<Folder> {
         let mut folder = Folder::default();
-        self.0
-            .iter()
-            .for_each(|manifest| folder.add(&manifest.file_name, &manifest.text));
+        for manifest in &self.0 {
+            folder.add(&manifest.file_name, &manifest.text);
+        }
         let files: Vec<_> = self.0.iter().map(|manifest| &manifest.file_name).collect();
-        folder.add(
-            "kustomization.yaml",
-            &Templates::new(plan)?.render(
-                "kustomization.yaml.j2",
-                context! { files => serialized(&files) },
-            )?,
-        );
+        let context = context! { files => serialized(&files) };
+        let text = Templates::new(plan)?.render("kustomization.yaml.j2", context)?;
+        folder.add("kustomization.yaml", &text);
         Ok(folder)
     }
 }

@@ -1,5 +1,6 @@
 //! Templates to manifests, a kustomize folder or a Helm chart.
 
+mod change;
 mod chart;
 mod folder;
 mod labels;
@@ -7,8 +8,9 @@ mod manifests;
 mod self_check;
 mod templates;
 
+pub(crate) use change::Change;
 pub(crate) use chart::chart;
-pub(crate) use folder::{Change, Folder};
+pub(crate) use folder::Folder;
 pub(crate) use labels::{is_ours, selector};
 pub(crate) use manifests::{Manifests, is_rendered, on_call_binding};
 pub(crate) use self_check::self_check;

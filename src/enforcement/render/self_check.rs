@@ -49,9 +49,10 @@ fn check_gate(gate: &Gate, policy: &Policy, trusted: &[User]) -> Result<(), Prob
         }
     }
     let stranger = User::in_no_group("dcs-gitops:stranger");
-    gate.resources
-        .iter()
-        .try_for_each(|resource| expect(policy, resource, &stranger, false))
+    for resource in &gate.resources {
+        expect(policy, resource, &stranger, false)?;
+    }
+    Ok(())
 }
 
 /// It reads the failures and not the decision, so that it holds under `warn` and `audit` too.

@@ -50,22 +50,15 @@ fn failure(error: Error) -> Problem {
 impl Templates {
     pub(super) fn new(plan: &Plan) -> Result<Self, Problem> {
         let mut environment = Environment::new();
-        environment.set_syntax(
-            SyntaxConfig::builder()
-                .trim_blocks(true)
-                .lstrip_blocks(true)
-                .keep_trailing_newline(true)
-                .build()
-                .map_err(failure)?,
-        );
+        let syntax = SyntaxConfig::builder()
+            .trim_blocks(true)
+            .lstrip_blocks(true)
+            .keep_trailing_newline(true)
+            .build();
+        environment.set_syntax(syntax.map_err(failure)?);
         environment.set_undefined_behavior(UndefinedBehavior::Strict);
         environment.set_auto_escape_callback(|_| AutoEscape::None);
-        environment.set_loader(|name| {
-            Ok(SOURCES
-                .iter()
-                .find(|(own, _)| *own == name)
-                .map(|(_, source)| (*source).to_owned()))
-        });
+        environment.set_loader(|name| Ok(source_of(name)));
         environment.add_filter("yaml", to_yaml);
         environment.add_filter("cel", to_cel);
         let shared = context! {
@@ -91,31 +84,33 @@ impl Templates {
     }
 }
 
+fn source_of(name: &str) -> Option<String> {
+    let (_, source) = SOURCES.iter().find(|(own, _)| *own == name)?;
+    Some((*source).to_owned())
+}
+
 fn text_of(value: &Value) -> Result<&str, Error> {
     value.as_str().ok_or_else(|| {
-        Error::new(
-            ErrorKind::InvalidOperation,
-            format!("expected text, found {}", value.kind()),
-        )
+        let message = format!("expected text, found {}", value.kind());
+        Error::new(ErrorKind::InvalidOperation, message)
     })
 }
 
 /// With an indent, a literal block where that keeps the text exactly.
 fn to_yaml(value: &Value, indent: Option<usize>) -> Result<String, Error> {
     let text = text_of(value)?;
-    let is_plain_line = |line: &str| {
-        !line.is_empty()
-            && !line.ends_with(' ')
-            && !yaml_scalar(&line.replace('\\', "")).contains("\\u")
+    let fits_a_block = !text.starts_with(' ') && text.split('\n').all(is_plain_line);
+    let (Some(indent), true) = (indent, fits_a_block) else {
+        return Ok(yaml_scalar(text));
     };
-    Ok(
-        match indent.filter(|_| !text.starts_with(' ') && text.split('\n').all(is_plain_line)) {
-            Some(indent) => text.split('\n').fold("|-".to_owned(), |block, line| {
-                format!("{block}\n{:indent$}{line}", "")
-            }),
-            None => yaml_scalar(text),
-        },
-    )
+    let line_break = format!("\n{}", " ".repeat(indent));
+    Ok(format!("|-{line_break}{}", text.replace('\n', &line_break)))
+}
+
+/// A block has no escapes, and editors trim the ends of its lines.
+fn is_plain_line(line: &str) -> bool {
+    let needs_an_escape = yaml_scalar(&line.replace('\\', "")).contains("\\u");
+    !line.is_empty() && !line.ends_with(' ') && !needs_an_escape
 }
 
 /// A string or a list of strings. It comes out printable and on one line, so it is safe inside a YAML block too.
@@ -123,12 +118,9 @@ fn to_cel(value: &Value) -> Result<String, Error> {
     if !matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable) {
         return text_of(value).map(cel::quote);
     }
-    Ok(format!(
-        "[{}]",
-        value
-            .try_iter()?
-            .map(|item| to_cel(&item))
-            .collect::<Result<Vec<_>, _>>()?
-            .join(", ")
-    ))
+    let mut items = Vec::new();
+    for item in value.try_iter()? {
+        items.push(to_cel(&item)?);
+    }
+    Ok(format!("[{}]", items.join(", ")))
 }

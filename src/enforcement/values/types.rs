@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::server::ServiceAccount;
 
 pub(crate) const ROOT_KEY: &str = "gitopsEnforcement";
+/// The name of both the user and the group that the on-call impersonates.
+pub(crate) const BREAK_GLASS: &str = "dcs.io:break-glass";
 
 /// Lets engineering resources change only through Git.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

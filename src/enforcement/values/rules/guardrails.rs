@@ -3,8 +3,9 @@
 use super::{Rules, one_line};
 use crate::cel::{Quantity, names};
 use crate::document::{Code, KeyPath, Problem};
-use crate::enforcement::values::{FieldPath, Guardrail, OneOrMany, OwnValidation};
+use crate::enforcement::values::{BREAK_GLASS, FieldPath, Guardrail, OneOrMany, OwnValidation};
 use crate::server::admit::{self, Role, Scope};
+use crate::server::{MASTERS_GROUP, ServiceAccount};
 
 impl Rules<'_> {
     pub(super) fn guardrail(&mut self, path: &KeyPath, name: &str, guardrail: &Guardrail) {
@@ -34,6 +35,7 @@ impl Rules<'_> {
             &guardrail.required_labels,
             names::qualified_name,
         );
+        self.exemptions(path, guardrail);
         self.failure_policy(path, guardrail.failure_policy);
         if let Some(limits) = &guardrail.resource_limits {
             let path = path.key("resourceLimits");
@@ -61,6 +63,32 @@ impl Rules<'_> {
             let help =
                 "add `resourceLimits`, `approvedRegistries`, `requiredLabels` or `validations`";
             self.invalid(path, format!("guardrail `{name}` holds no rule"), help);
+        }
+    }
+
+    fn exemptions(&mut self, path: &KeyPath, guardrail: &Guardrail) {
+        for (index, group) in guardrail.exempt_groups.iter().enumerate() {
+            let path = path.key("exemptGroups").index(index);
+            if group == "system:authenticated" {
+                let message =
+                    format!("everyone who signs in is in `{group}`, so the guardrail binds nobody");
+                self.warn(Code::GuardrailGap, &path, message, "name a narrower group");
+            } else if let Some(help) = group_slip(group) {
+                let message = format!("`{group}` is unlikely to be anyone's group");
+                self.warn(Code::UnusualRequester, &path, message, help);
+            }
+        }
+        for (index, user) in guardrail.exempt_users.iter().enumerate() {
+            if user.starts_with("system:serviceaccount")
+                && ServiceAccount::from_username(user).is_none()
+            {
+                self.warn(
+                    Code::UnusualRequester,
+                    &path.key("exemptUsers").index(index),
+                    format!("`{user}` is no service account's name"),
+                    "write `system:serviceaccount:NAMESPACE:NAME`, or put a group in `exemptGroups`",
+                );
+            }
         }
     }
 
@@ -112,11 +140,10 @@ impl Rules<'_> {
         if self.is_mended(path) {
             return;
         }
-        for error in admit::compile(source, role, &Scope::new(self.profile))
-            .err()
-            .into_iter()
-            .flatten()
-        {
+        let Err(errors) = admit::compile(source, role, &Scope::new(self.profile)) else {
+            return;
+        };
+        for error in errors {
             let place = self.layered.place_within(path, source, &error.span);
             self.errors.push(Problem {
                 help: error.help,
@@ -124,6 +151,18 @@ impl Rules<'_> {
             });
         }
     }
+}
+
+/// How to mend the name of a group that the server gives to nobody.
+fn group_slip(group: &str) -> Option<String> {
+    if group.starts_with("system:serviceaccount:") {
+        let help = "write `system:serviceaccounts:NAMESPACE`, or put one account in `exemptUsers`";
+        return Some(help.to_owned());
+    }
+    let meant = [BREAK_GLASS, MASTERS_GROUP]
+        .into_iter()
+        .find(|known| (1..=2).contains(&strsim::damerau_levenshtein(group, known)))?;
+    Some(format!("did you mean `{meant}`?"))
 }
 
 fn not_empty(text: &str) -> Vec<String> {
