@@ -7,11 +7,20 @@ use clap::ValueEnum;
 use super::flags::SourceFlags;
 use super::{Console, Exit};
 use crate::document::{Code, Problem, Problems, Result};
-use crate::enforcement::values::Layers;
-use crate::inputs::Sources;
+use crate::inputs::{Inputs, Sources};
 use crate::matrix;
 use crate::report::{json, markdown, text};
 use crate::server::User;
+
+/// These say that the old values were not read as they were meant. What else is doubtful in them is no news.
+const MISREAD: &[Code] = &[
+    Code::Encrypted,
+    Code::NoValues,
+    Code::NotBuilt,
+    Code::SeveralReleases,
+    Code::UnfollowedValues,
+    Code::UnresolvedVariable,
+];
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -48,12 +57,11 @@ impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
         let sources = self.sources.sources(&console.search);
         if sources.values.is_empty() {
-            return Err(Problem::error(
+            let error = Problem::error(
                 Code::MissingInput,
                 "the matrix is about what the values protect",
-            )
-            .help("give them with `-f`")
-            .into());
+            );
+            return Err(error.help("give them with `-f`").into());
         }
         let named = self
             .users
@@ -64,28 +72,44 @@ impl Args {
         if self.against.is_empty() {
             inputs.require_policy()?;
             let matrix = matrix::matrix(&inputs, named);
-            console.print(&match self.output {
+            let report = match self.output {
                 Output::Text => text::matrix::matrix(&matrix),
-                Output::Json => json::matrix(&matrix),
-                Output::Markdown => markdown::matrix(&matrix),
-            })?;
+                Output::Json => json::matrix(&matrix, &console.report_problems()),
+                Output::Markdown => markdown::matrix(&matrix, &console.report_problems()),
+            };
+            console.print(&report)?;
             return Ok(Exit::Done);
         }
-        // What is doubtful in the values that are being left behind is no news.
-        let before = Sources {
-            values: Layers {
-                files: self.against,
-                ..Layers::default()
-            },
-            ..sources
-        }
-        .load(&mut Problems::default())?;
-        let shifts = matrix::compare(&before, &inputs, named);
-        console.print(&match self.output {
-            Output::Text => text::matrix::shifts(&shifts),
-            Output::Json => json::shifts(&shifts),
-            Output::Markdown => markdown::shifts(&shifts),
-        })?;
-        Ok(Exit::no_if(!shifts.is_empty()))
+        let before = load_before(sources, self.against, &mut console.warnings)?;
+        let comparison = matrix::compare(&before, &inputs, named, &mut console.warnings);
+        let report = match self.output {
+            Output::Text => text::matrix::comparison(&comparison),
+            Output::Json => json::comparison(&comparison, &console.report_problems()),
+            Output::Markdown => markdown::comparison(&comparison, &console.report_problems()),
+        };
+        console.print(&report)?;
+        Ok(Exit::no_if(!comparison.is_empty()))
     }
+}
+
+/// The same cluster, with the values of `--against`.
+fn load_before(
+    mut sources: Sources,
+    files: Vec<PathBuf>,
+    warnings: &mut Problems,
+) -> Result<Inputs> {
+    sources.values.files = files;
+    sources.values.sets.clear();
+    let mut found = Problems::default();
+    let before = sources.load(&mut found)?;
+    for problem in found
+        .into_iter()
+        .filter(|problem| MISREAD.contains(&problem.code))
+    {
+        warnings.push_once(Problem {
+            message: format!("with `--against`, {}", problem.message),
+            ..problem
+        });
+    }
+    Ok(before)
 }

@@ -66,38 +66,14 @@ impl Args {
         let inputs = ManuallyDrop::new(sources.load(&mut console.warnings)?);
         let rendered = inputs.require_enforcement()?;
         if !rendered.plan.values.enabled {
-            console.note("Enforcement is off, so nothing is rendered. Applying nothing removes nothing; to delete what is installed:");
-            let kinds =
-                "validatingadmissionpolicybindings,validatingadmissionpolicies,clusterroles";
-            console.note(format!(
-                "  kubectl delete {kinds} -l {}",
-                render::selector(&rendered.plan)
-            ));
+            say_how_to_delete(rendered, console);
         }
         let Some(root) = self.output_dir else {
-            let items: Vec<_> = rendered
-                .documents
-                .iter()
-                .map(|document| &document.value)
-                .collect();
-            let list = || {
-                json::document(
-                    &serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}),
-                )
-            };
-            return console
-                .print(&if self.output == TextOrJson::Json {
-                    list()
-                } else {
-                    rendered.manifests.text()
-                })
-                .map(|()| Exit::Done);
+            return print(rendered, self.output, console);
         };
         let folder = folder(rendered, self.format, sources.version)?;
-        if !sources.overrides.as_if_enabled
-            && !self.check
-            && !rendered.layered.is_given(&[ROOT_KEY, "enabled"].into())
-        {
+        let is_switch_given = rendered.layered.is_given(&[ROOT_KEY, "enabled"].into());
+        if self.format == Format::Kustomize && !self.check && !is_switch_given {
             refuse_removal(&folder, &root)?;
         }
         console.check_warnings()?;
@@ -107,6 +83,37 @@ impl Args {
             write(&folder, &root, console)
         }
     }
+}
+
+fn say_how_to_delete(rendered: &Enforcement, console: &mut Console) {
+    let kinds = "validatingadmissionpolicybindings,validatingadmissionpolicies,clusterroles";
+    let selector = render::selector(&rendered.plan);
+    console.note("Enforcement is off, so nothing is rendered. Applying nothing removes nothing; to delete what is installed:");
+    console.note(format!("  kubectl delete {kinds} -l {selector}"));
+}
+
+fn print(rendered: &Enforcement, output: TextOrJson, console: &mut Console) -> Result<Exit> {
+    // The output is piped into kubectl, so a run that has failed prints none.
+    console.check_warnings()?;
+    let text = match output {
+        TextOrJson::Text => rendered.manifests.text(),
+        TextOrJson::Json => list(rendered, &console.report_problems()),
+    };
+    console.print(&text)?;
+    Ok(Exit::Done)
+}
+
+fn list(rendered: &Enforcement, problems: &[Problem]) -> String {
+    let items: Vec<_> = rendered
+        .documents
+        .iter()
+        .map(|document| &document.value)
+        .collect();
+    let list = serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items});
+    if problems.is_empty() {
+        return json::document(&list);
+    }
+    json::with_problems(&list, problems)
 }
 
 fn folder(rendered: &Enforcement, format: Format, version: KubeVersion) -> Result<Folder> {
@@ -122,19 +129,24 @@ fn folder(rendered: &Enforcement, format: Format, version: KubeVersion) -> Resul
     if format == Format::Kustomize {
         return rendered.manifests.kustomize_folder(&rendered.plan);
     }
-    // The user's own CEL may need a newer library than ours does.
-    let mut older = Profile::all()
-        .iter()
-        .take_while(|profile| profile.version < version);
-    let oldest = older.find(|profile| {
-        Policies::load(&rendered.documents, profile, &mut Problems::default()).is_ok()
-    });
+    let oldest = oldest_version(rendered, version);
     render::chart(
         &rendered.plan,
         &rendered.manifests,
         &rendered.layered,
-        oldest.map_or(version, |profile| profile.version),
+        oldest,
     )
+}
+
+/// The first that stores every policy. The user's own CEL may need a newer library than ours does.
+fn oldest_version(rendered: &Enforcement, given: KubeVersion) -> KubeVersion {
+    Profile::all()
+        .iter()
+        .take_while(|profile| profile.version < given)
+        .find(|profile| {
+            Policies::load(&rendered.documents, profile, &mut Problems::default()).is_ok()
+        })
+        .map_or(given, |profile| profile.version)
 }
 
 /// Enforcement is off by default, so a forgotten `-f` would take it out of Git.

@@ -1,22 +1,25 @@
 //! `dcs-gitops test`.
 
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, FromArgMatches, ValueEnum};
 
 use super::flags::SourceFlags;
 use super::{Console, Exit};
 use crate::document::{self, Code, Problem, Problems, Result};
 use crate::inputs::Sources;
 use crate::report::{json, junit, text};
-use crate::suite::{self, Coverage, Options, SuiteResult};
+use crate::server::KubeVersion;
+use crate::suite::{self, Coverage, Options, Results, SuiteResult};
 
 const STARTER_NAME: &str = "enforcement.suite.yaml";
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-The values and cluster flags go with --init only: a suite names its own.
+The values and cluster flags go with --init only: a suite names its own. --kube-version overrides every suite's.
 
 Examples:
   dcs-gitops test fixtures
@@ -48,7 +51,40 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Output,
     #[command(flatten)]
+    version: GivenVersion,
+    // After `version`, since it takes the flag out of what was parsed.
+    #[command(flatten)]
     sources: SourceFlags,
+}
+
+/// `--kube-version`, if it was typed. Its default must not override a suite's own.
+struct GivenVersion(Option<KubeVersion>);
+
+impl FromArgMatches for GivenVersion {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let is_typed = matches.value_source("kube_version") == Some(ValueSource::CommandLine);
+        Ok(Self(
+            matches
+                .get_one("kube_version")
+                .copied()
+                .filter(|_| is_typed),
+        ))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
+    }
+}
+
+impl clap::Args for GivenVersion {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        command
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        command
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -68,126 +104,128 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 
 impl Args {
     pub(super) fn run(self, console: &mut Console) -> Result<Exit> {
-        let sources = self.sources.sources(&console.search);
+        let mut sources = self.sources.sources(&console.search);
         if self.init {
             return init(&sources, &self.paths, console);
         }
-        if !sources.is_empty() {
-            return Err(Problem::error(
+        sources.version = KubeVersion::default();
+        if !sources.is_empty() || sources.values.select.is_some() {
+            let error = Problem::error(
                 Code::InvalidUsage,
                 "a suite names its own values, CRDs, policies and state",
-            )
-            .help("drop these flags, or add `--init`")
-            .into());
+            );
+            return Err(error.help("drop these flags, or add `--init`").into());
         }
-        let with_coverage = self.coverage || self.min_coverage.is_some();
-        let mut suites = run_all(
-            &self.paths,
-            Options {
-                filter: &self.filter,
-                with_coverage,
-                explain: text::suite::explanation,
-            },
-            console,
-        )?;
-        let mut coverage = Coverage::default();
-        suites
-            .iter_mut()
-            .for_each(|suite| coverage.merge(std::mem::take(&mut suite.coverage)));
-        let shown = with_coverage.then_some(&coverage);
-        let unmet = self
-            .min_coverage
-            .filter(|least| coverage.percent() < *least);
-        let shortfall = unmet.map(|least| {
-            format!(
-                "Coverage is {}%, below the minimum of {least}%.",
-                coverage.percent()
-            )
-        });
-        console.print(&match self.output {
-            Output::Text => text::suite::results(&suites, shown),
-            Output::Json => json::suites(&suites, shown),
-            Output::Junit => junit::report(&suites, shortfall.as_deref())?,
-        })?;
-        shortfall.iter().for_each(|text| console.note(text));
-        Ok(Exit::no_if(
-            shortfall.is_some() || suites.iter().any(|suite| suite.failed() > 0),
-        ))
+        let options = Options {
+            filter: &self.filter,
+            with_coverage: self.coverage || self.min_coverage.is_some(),
+            version: self.version.0,
+            search: &sources.search,
+            explain: text::suite::explanation,
+        };
+        let results = run_all(&self.paths, options, console)?;
+        if results.suites.is_empty() && self.output == Output::Text {
+            // The errors say all that there is to say.
+            return Ok(Exit::BadInput);
+        }
+        let shortfall = shortfall(&results, self.min_coverage);
+        let report = match self.output {
+            Output::Text => text::suite::results(&results),
+            Output::Json => json::suites(&results, &console.report_problems()),
+            Output::Junit => {
+                junit::report(&results, shortfall.as_deref(), &console.report_problems())?
+            }
+        };
+        console.print(&report)?;
+        let Some(shortfall) = shortfall else {
+            return Ok(Exit::no_if(results.failed() > 0));
+        };
+        console.note(shortfall);
+        Ok(Exit::No)
     }
 }
 
-fn run_all(
-    paths: &[PathBuf],
-    options: Options<'_>,
-    console: &mut Console,
-) -> Result<Vec<SuiteResult>> {
-    let found = suite::find(paths, &mut console.warnings)?;
+fn shortfall(results: &Results, least: Option<f64>) -> Option<String> {
+    let (percent, least) = (results.coverage.as_ref()?.percent(), least?);
+    (percent < least).then(|| format!("Coverage is {percent}%, below the minimum of {least}%."))
+}
+
+/// A suite that cannot be run is an error on the console, and the others still run.
+fn run_all(paths: &[PathBuf], options: Options<'_>, console: &mut Console) -> Result<Results> {
+    let found = suite::find(paths, options.search, &mut console.warnings);
     if found.is_empty() {
-        return Err(Problem::error(Code::MissingInput, "found no suite")
+        let error = Problem::error(Code::MissingInput, "found no suite");
+        return Err(error
             .help("name a file `*.suite.yaml`, or write one with `test --init`")
             .into());
     }
-    let (mut suites, mut errors) = (Vec::new(), Problems::default());
+    let mut results = Results {
+        coverage: options.with_coverage.then(Coverage::default),
+        ..Results::default()
+    };
     document::map_in_order(
-        found.iter(),
+        found.into_iter(),
         |_| document::BATCH_BYTES,
-        |document| suite::run(document, options),
+        |document| suite::run(&document?, options),
         |result| {
-            if let Some(mut suite) = errors.keep(result).filter(|suite| !suite.cases.is_empty()) {
-                std::mem::take(&mut suite.warnings)
-                    .into_iter()
-                    .for_each(|warning| console.warnings.push_once(warning));
-                suites.push(suite);
+            match console.errors.keep(result) {
+                Some(suite) => add(suite, &mut results, &mut console.warnings),
+                None => results.broken += 1,
             }
             Ok(())
         },
     )?;
-    if suites.is_empty() && errors.is_empty() {
-        errors.push(
-            Problem::error(
-                Code::MissingInput,
-                format!("no case matches `{}`", options.filter),
-            )
-            .help("`--filter` takes part of a name"),
+    if results.suites.is_empty() && results.broken == 0 {
+        let error = Problem::error(
+            Code::MissingInput,
+            format!("no case matches `{}`", options.filter),
         );
+        return Err(error.help("`--filter` takes part of a name").into());
     }
-    errors.or(suites)
+    Ok(results)
+}
+
+fn add(mut suite: SuiteResult, results: &mut Results, warnings: &mut Problems) {
+    if suite.cases.is_empty() {
+        return;
+    }
+    warnings.extend_once(std::mem::take(&mut suite.warnings));
+    if let Some(coverage) = &mut results.coverage {
+        coverage.merge(std::mem::take(&mut suite.coverage));
+    }
+    results.suites.push(suite);
 }
 
 fn init(sources: &Sources, paths: &[PathBuf], console: &mut Console) -> Result<Exit> {
     let [path] = paths else {
-        return Err(
-            Problem::error(Code::InvalidUsage, "`--init` writes one suite")
-                .help("give one path")
-                .into(),
-        );
+        let error = Problem::error(Code::InvalidUsage, "`--init` writes one suite");
+        return Err(error.help("give one path").into());
     };
     let path = if path.is_dir() || path.extension().is_none() {
         path.join(STARTER_NAME)
     } else {
         path.clone()
     };
-    let folder = path
-        .parent()
-        .filter(|folder| *folder != Path::new(""))
-        .unwrap_or(Path::new("."));
-    let failure = |error: std::io::Error| {
-        Problem::error(
-            Code::CannotWrite,
-            format!("cannot write `{}`: {error}", path.display()),
-        )
-        .help("give a path that is free")
+    let folder = match path.parent() {
+        Some(folder) if folder != Path::new("") => folder,
+        _ => Path::new("."),
     };
-    std::fs::create_dir_all(folder).map_err(failure)?;
     let suite = suite::starter(sources, folder, &mut console.warnings)?;
     console.check_warnings()?;
-    // Made by `File::create`, so that it gets the usual permissions.
-    let mut file = tempfile::Builder::new()
-        .make_in(folder, |path| std::fs::File::create_new(path))
-        .map_err(failure)?;
-    file.write_all(suite.as_bytes()).map_err(failure)?;
-    file.persist_noclobber(&path)
-        .map_err(|error| failure(error.error))?;
+    write_new(&path, folder, &suite).map_err(|error| {
+        let message = format!("cannot write `{}`: {error}", path.display());
+        Problem::error(Code::CannotWrite, message).help("give a path that is free")
+    })?;
     console.note(format!("wrote {}", path.display()));
     Ok(Exit::Done)
+}
+
+/// Whole or not at all, and never over another file.
+fn write_new(path: &Path, folder: &Path, text: &str) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    // Made as a `File`, so that it gets the usual permissions.
+    let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    file.write_all(text.as_bytes())?;
+    file.persist_noclobber(path)?;
+    Ok(())
 }

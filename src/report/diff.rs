@@ -6,22 +6,22 @@ use super::inert;
 use crate::enforcement::render::Change;
 
 pub(crate) fn changes(changes: &[Change]) -> String {
-    let of_change = |change: &Change| {
-        let name = |side: &Option<String>| {
-            side.as_ref()
-                .map_or("/dev/null".into(), |_| change.path.to_string_lossy())
-        };
-        let diff = TextDiff::from_lines(
-            change.before.as_deref().unwrap_or_default(),
-            change.after.as_deref().unwrap_or_default(),
-        );
-        let text = diff
-            .unified_diff()
-            .header(&name(&change.before), &name(&change.after))
-            .to_string();
-        text.lines()
-            .map(|line| format!("{}\n", inert(line)))
-            .collect::<String>()
-    };
-    changes.iter().map(of_change).collect()
+    let mut text = String::new();
+    for change in changes {
+        for line in unified(change).lines() {
+            text.extend([&inert(line), "\n"]);
+        }
+    }
+    text
+}
+
+fn unified(change: &Change) -> String {
+    let path = change.path.to_string_lossy();
+    let sides = [&change.before, &change.after];
+    let [old_name, new_name] = sides.map(|side| if side.is_some() { &path } else { "/dev/null" });
+    let [before, after] = sides.map(|side| side.as_deref().unwrap_or_default());
+    TextDiff::from_lines(before, after)
+        .unified_diff()
+        .header(old_name, new_name)
+        .to_string()
 }

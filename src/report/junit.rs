@@ -3,25 +3,32 @@
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::inert;
-use crate::document::{Code, Problem};
-use crate::suite::{CaseResult, SuiteResult};
+use super::text::suite::summary;
+use crate::document::{Code, Problem, Severity};
+use crate::suite::{CaseResult, Mismatch, Results};
 
 /// `shortfall` says that coverage is below its minimum, which must show as a failure too.
-pub(crate) fn report(suites: &[SuiteResult], shortfall: Option<&str>) -> Result<String, Problem> {
+pub(crate) fn report(
+    results: &Results,
+    shortfall: Option<&str>,
+    problems: &[Problem],
+) -> Result<String, Problem> {
     let mut report = Report::new(env!("CARGO_PKG_NAME"));
-    for suite in suites {
+    for suite in &results.suites {
         let mut written = TestSuite::new(inert(&suite.name).as_ref());
         written.add_test_cases(suite.cases.iter().map(|one| case(one, &suite.file)));
         report.add_test_suite(written);
     }
     if let Some(message) = shortfall {
-        let (mut status, mut gate) = (
-            TestCaseStatus::non_success(NonSuccessKind::Failure),
-            TestSuite::new("coverage"),
-        );
-        status.set_message(message);
-        gate.add_test_case(TestCase::new("--min-coverage", status));
-        report.add_test_suite(gate);
+        let mut written = TestSuite::new("coverage");
+        written.add_test_case(TestCase::new(
+            "--min-coverage",
+            failed(NonSuccessKind::Failure, message),
+        ));
+        report.add_test_suite(written);
+    }
+    if !problems.is_empty() {
+        report.add_test_suite(problem_suite(problems));
     }
     report.to_string().map_err(|error| {
         Problem::error(Code::InternalFault, format!("cannot write JUnit: {error}"))
@@ -32,23 +39,48 @@ fn case(case: &CaseResult, file: &str) -> TestCase {
     let status = case
         .mismatch
         .as_ref()
-        .map_or(TestCaseStatus::success(), |mismatch| {
-            let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-            status.set_message(
-                inert(&format!(
-                    "expected {}, got {}",
-                    mismatch.expected, mismatch.got
-                ))
-                .as_ref(),
-            );
-            status.set_description(format!(
-                "{}\n{}",
-                inert(&mismatch.place.to_string()),
-                mismatch.explanation
-            ));
-            status
-        });
+        .map_or(TestCaseStatus::success(), mismatched);
     let mut written = TestCase::new(inert(&case.name).as_ref(), status);
     written.set_classname(inert(file).as_ref());
     written
+}
+
+fn mismatched(mismatch: &Mismatch) -> TestCaseStatus {
+    let Mismatch {
+        place,
+        expected,
+        got,
+        explanation,
+    } = mismatch;
+    let mut status = failed(
+        NonSuccessKind::Failure,
+        &format!("expected {expected}, got {got}"),
+    );
+    status.set_description(format!("{}\n{explanation}", inert(&place.to_string())));
+    status
+}
+
+fn failed(kind: NonSuccessKind, message: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::non_success(kind);
+    status.set_message(inert(message).as_ref());
+    status
+}
+
+/// An error is a case, so that the tab is not green when the run has failed. The others count as no test.
+fn problem_suite(problems: &[Problem]) -> TestSuite {
+    let (mut suite, mut log) = (TestSuite::new("problems"), String::new());
+    for problem in problems {
+        let text = summary(problem);
+        if problem.severity == Severity::Error {
+            let mut case = TestCase::new(
+                inert(&problem.message).as_ref(),
+                failed(NonSuccessKind::Error, &text),
+            );
+            case.set_classname(problem.code.to_string());
+            suite.add_test_case(case);
+        }
+        log.extend([&inert(&text), "\n"]);
+    }
+    suite.set_system_err(log);
+    suite
 }

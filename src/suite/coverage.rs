@@ -1,10 +1,11 @@
 //! Which validations and branches the cases drove both ways.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Serialize;
 
-use crate::cel::Trace;
+use crate::cel::{Branch, Trace};
 use crate::document::Place;
 use crate::server::admit::{Expression, Outcome, Policies, Policy, Role, Step};
 
@@ -34,50 +35,51 @@ pub(crate) struct Point {
 
 impl Key {
     fn of(policy: &Policy, expression: &Expression) -> Self {
-        let (file, source) = (policy.origin.file(), expression.program.source().to_owned());
         // Two suites may reach one file by different paths.
-        let file = std::path::Path::new(file)
+        let file = Path::new(policy.origin.file())
             .file_name()
-            .map_or(file.into(), |name| name.to_string_lossy())
-            .into_owned();
+            .unwrap_or_default();
         Self {
-            file,
+            file: file.to_string_lossy().into_owned(),
             policy: policy.name.clone(),
             role: expression.role,
             name: expression.name.clone(),
-            source,
+            source: expression.program.source().to_owned(),
         }
     }
 }
 
-fn branches(expression: &Expression, trace: &Trace) -> Vec<crate::cel::Branch> {
-    trace.branches(
-        &expression.program,
-        matches!(expression.role, Role::Validation | Role::Condition),
-    )
+impl Point {
+    fn new(policy: &Policy, expression: &Expression, branch: Branch) -> Self {
+        let words: Vec<_> = expression.program.source()[branch.span.clone()]
+            .split_whitespace()
+            .collect();
+        Self {
+            policy: policy.name.clone(),
+            expression: words.join(" "),
+            place: expression.place(branch.span),
+            was_true: false,
+            was_false: false,
+        }
+    }
+}
+
+fn branches(expression: &Expression, trace: &Trace) -> impl Iterator<Item = Branch> {
+    let is_a_test = matches!(expression.role, Role::Validation | Role::Condition);
+    trace.branches(&expression.program, is_a_test).into_iter()
 }
 
 impl Coverage {
     /// With nothing driven yet.
     pub(super) fn of(policies: &Policies) -> Self {
         let mut all = BTreeMap::new();
-        for (policy, expression) in policies
-            .iter()
-            .flat_map(|policy| policy.expressions().map(move |one| (policy, one)))
-        {
-            let points = branches(expression, &Trace::new(&expression.program))
-                .into_iter()
-                .map(|branch| Point {
-                    policy: policy.name.clone(),
-                    expression: expression.program.source()[branch.span.clone()]
-                        .split_whitespace()
-                        .collect::<Vec<_>>()
-                        .join(" "),
-                    place: expression.place(branch.span),
-                    was_true: false,
-                    was_false: false,
-                });
-            all.insert(Key::of(policy, expression), points.collect());
+        for policy in policies.iter() {
+            for expression in policy.expressions() {
+                let trace = Trace::new(&expression.program);
+                let points = branches(expression, &trace)
+                    .map(|branch| Point::new(policy, expression, branch));
+                all.insert(Key::of(policy, expression), points.collect());
+            }
         }
         Self(all)
     }
@@ -92,17 +94,18 @@ impl Coverage {
                         expression, trace, ..
                     },
                     Some(policy),
-                ) => {
-                    let driven = branches(expression, trace)
-                        .into_iter()
-                        .map(|branch| (branch.was_true, branch.was_false));
-                    self.0
-                        .get_mut(&Key::of(policy, expression))
-                        .into_iter()
-                        .for_each(|points| drive(points, driven.clone()));
-                }
+                ) => self.record_one(policy, expression, trace),
                 _ => {}
             }
+        }
+    }
+
+    fn record_one(&mut self, policy: &Policy, expression: &Expression, trace: &Trace) {
+        if let Some(points) = self.0.get_mut(&Key::of(policy, expression)) {
+            drive(
+                points,
+                branches(expression, trace).map(|branch| (branch.was_true, branch.was_false)),
+            );
         }
     }
 

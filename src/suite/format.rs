@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{VERSION_KEY, beside, version_of};
-use crate::document::{self, Code, Document, Json, JsonMap, KeyPath, Problem, Problems, Result};
-use crate::enforcement::Overrides;
+use crate::document::{
+    self, Code, Document, Json, JsonExt, JsonMap, KeyPath, Problem, Problems, Result, Search,
+};
 use crate::enforcement::values::Layers;
 use crate::inputs::{Documents, Sources};
-use crate::server::Operation;
+use crate::server::{KubeVersion, Operation};
 
+pub(super) const VERSION_KEY: &str = "suiteVersion";
 pub(super) const VERSION: i64 = 1;
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -22,6 +24,7 @@ pub(super) struct Suite {
     _version: i64,
     pub(super) name: Option<String>,
     values: Option<OneOrMany<PathOrInline>>,
+    select: Option<String>,
     crds: Option<OneOrMany<PathOrInline>>,
     policies: Option<OneOrMany<PathOrInline>>,
     state: Option<OneOrMany<PathOrInline>>,
@@ -151,39 +154,16 @@ pub(super) enum Patch {
 
 impl Suite {
     pub(super) fn read(document: &Document) -> Result<Self> {
-        match version_of(document) {
-            Some(VERSION) => {}
-            Some(other) => {
-                let error = document.error(
-                    Code::InvalidSuite,
-                    [VERSION_KEY],
-                    format!("this dcs-gitops reads suites of version {VERSION}, not {other}"),
-                );
-                return Err(error.help("upgrade dcs-gitops").into());
-            }
-            None => {
-                let error = document.error(
-                    Code::InvalidSuite,
-                    [VERSION_KEY],
-                    "this is not a suite, or it lacks its version",
-                );
-                return Err(error
-                    .help(format!("start it with `{VERSION_KEY}: {VERSION}`"))
-                    .into());
-            }
-        }
+        check_version(document)?;
         let suite: Self = document::schema::read(document)?;
-        match (&suite.expect_invalid, suite.cases.is_empty()) {
-            (None, true) => Err(document
-                .error(Code::InvalidSuite, ["cases"], "the suite has no case")
-                .help("add `cases`, or `expectInvalid`")
-                .into()),
-            (Some(text), has_none) if text.trim().is_empty() || !has_none => {
-                let error = document.error(
-                    Code::InvalidSuite,
-                    ["expectInvalid"],
-                    "`expectInvalid` takes part of the expected message, and no cases",
-                );
+        match &suite.expect_invalid {
+            None if suite.cases.is_empty() => {
+                let error = invalid(document, ["cases"], "the suite has no case");
+                Err(error.help("add `cases`, or `expectInvalid`").into())
+            }
+            Some(text) if text.trim().is_empty() || !suite.cases.is_empty() => {
+                let message = "`expectInvalid` takes part of the expected message, and no cases";
+                let error = invalid(document, ["expectInvalid"], message);
                 Err(error
                     .help("put the cases in a suite of their own, after `---`")
                     .into())
@@ -192,97 +172,115 @@ impl Suite {
         }
     }
 
-    pub(super) fn sources(&self, document: &Document) -> Result<Sources> {
+    pub(super) fn sources(&self, document: &Document, search: &Search) -> Result<Sources> {
         let mut errors = Problems::default();
-        let mut gather = |key: &str, given: &Option<OneOrMany<PathOrInline>>| {
-            let mut documents = Documents::default();
-            for (path, entry) in given.iter().flat_map(|given| given.entries(&[key].into())) {
-                match entry {
-                    PathOrInline::Path(name) => documents
-                        .paths
-                        .extend(errors.keep(existing(document, &path, name))),
-                    PathOrInline::Inline(_) => documents
-                        .inline
-                        .get_or_insert_default()
-                        .extend(document.part(&path)),
-                }
-                if key == "values"
-                    && documents.inline.is_some()
-                    && matches!(entry, PathOrInline::Path(_))
-                {
-                    errors.push(
-                        document
-                            .error(
-                                Code::InvalidSuite,
-                                &path,
-                                "a values file follows inline values",
-                            )
-                            .help("list the files first"),
-                    );
-                }
-            }
-            documents
-        };
-        let (values, crds) = (gather("values", &self.values), gather("crds", &self.crds));
-        let (policies, state) = (
-            gather("policies", &self.policies),
-            gather("state", &self.state),
-        );
-        if !values.is_given() && !policies.is_given() {
-            errors.push(
-                document
-                    .error(
-                        Code::InvalidSuite,
-                        [VERSION_KEY],
-                        "the suite names no policy",
-                    )
-                    .help("give it `values` or `policies`"),
-            );
+        let [values, crds, policies, state] = [
+            ("values", &self.values),
+            ("crds", &self.crds),
+            ("policies", &self.policies),
+            ("state", &self.state),
+        ]
+        .map(|(key, given)| gather(document, key, given.as_ref(), &mut errors));
+        if errors.is_empty() && !values.is_given() && !policies.is_given() {
+            let error = invalid(document, [VERSION_KEY], "the suite names no policy");
+            errors.push(error.help("give it `values` or `policies`"));
         }
-        let version = self.kube_version.as_deref().map(str::parse).transpose();
-        let version = errors.keep(version.map_err(|why| {
-            document
-                .error(
-                    Code::InvalidSuite,
-                    ["kubeVersion"],
-                    "`kubeVersion` is invalid",
-                )
-                .help(why)
-        }));
+        let version = errors.keep(self.version(document)).unwrap_or_default();
         errors.or(Sources {
-            search: Default::default(),
             values: Layers {
-                search: Default::default(),
-                select: None,
                 files: values.paths,
                 inline: values.inline.unwrap_or_default(),
-                sets: Vec::new(),
+                select: self.select.clone(),
+                search: search.clone(),
+                ..Layers::default()
             },
             release_name: self.release_name.clone(),
             namespace: self.namespace.clone(),
-            version: version.flatten().unwrap_or_default(),
-            overrides: Overrides::default(),
             crds,
             policies,
             state,
+            version,
+            search: search.clone(),
+            ..Sources::default()
+        })
+    }
+
+    fn version(&self, document: &Document) -> Result<KubeVersion, Problem> {
+        let Some(text) = &self.kube_version else {
+            return Ok(KubeVersion::default());
+        };
+        text.parse().map_err(|why: String| {
+            invalid(document, ["kubeVersion"], "`kubeVersion` is invalid").help(why)
         })
     }
 }
 
-pub(super) fn existing(
+pub(super) fn invalid(
     suite: &Document,
-    at: &KeyPath,
-    name: &str,
-) -> Result<std::path::PathBuf, Problem> {
-    let path = beside(suite, name);
+    at: impl Into<KeyPath>,
+    message: impl Into<String>,
+) -> Problem {
+    suite.error(Code::InvalidSuite, at.into(), message.into())
+}
+
+fn check_version(document: &Document) -> Result<(), Problem> {
+    match document.value.at(&[VERSION_KEY]).as_i64() {
+        Some(VERSION) => Ok(()),
+        Some(other) => {
+            let message = format!("this dcs-gitops reads suites of version {VERSION}, not {other}");
+            Err(invalid(document, [VERSION_KEY], message).help("upgrade dcs-gitops"))
+        }
+        None => {
+            let error = invalid(
+                document,
+                [VERSION_KEY],
+                "this is not a suite, or it lacks its version",
+            );
+            Err(error.help(format!("start it with `{VERSION_KEY}: {VERSION}`")))
+        }
+    }
+}
+
+/// The files and the documents written in place, under one key of the suite.
+fn gather(
+    suite: &Document,
+    key: &str,
+    given: Option<&OneOrMany<PathOrInline>>,
+    errors: &mut Problems,
+) -> Documents {
+    let mut documents = Documents::default();
+    let entries = given.map(|given| given.entries(&[key].into()));
+    for (path, entry) in entries.unwrap_or_default() {
+        let PathOrInline::Path(name) = entry else {
+            documents
+                .inline
+                .get_or_insert_default()
+                .extend(suite.part(&path));
+            continue;
+        };
+        documents
+            .paths
+            .extend(errors.keep(existing(suite, &path, name)));
+        // Inline values are laid last, whatever their place in the list.
+        if key == "values" && documents.inline.is_some() {
+            let error = invalid(suite, &path, "a values file follows inline values");
+            errors.push(error.help("list the files first"));
+        }
+    }
+    documents
+}
+
+/// A path in a suite is relative to the suite's file.
+pub(super) fn existing(suite: &Document, at: &KeyPath, name: &str) -> Result<PathBuf, Problem> {
+    let folder = Path::new(suite.origin.file()).parent();
+    let path = folder.unwrap_or(Path::new("")).join(name);
     if path.exists() {
         return Ok(path);
     }
-    Err(suite
-        .error(
-            Code::UnreadableFile,
-            at,
-            format!("there is no `{}`", path.display()),
-        )
-        .help("a path is relative to the suite's own folder"))
+    let error = suite.error(
+        Code::UnreadableFile,
+        at,
+        format!("there is no `{}`", path.display()),
+    );
+    Err(error.help("a path is relative to the suite's own folder"))
 }

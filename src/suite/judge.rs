@@ -48,7 +48,7 @@ pub(super) fn mismatch(case: &Case, answer: &Answer<'_>) -> Option<String> {
         });
     }
     let detail = match &answer.decision {
-        Decision::RefusedByRbac(_) if case.policy.is_some() || case.cel_error => {
+        Decision::RefusedByRbac(_) if asks_of_a_policy(case) => {
             Some("so no policy was asked".to_owned())
         }
         Decision::RefusedByRbac(message) => {
@@ -57,6 +57,15 @@ pub(super) fn mismatch(case: &Case, answer: &Answer<'_>) -> Option<String> {
         _ => wrong_detail(case, &answer.outcome),
     };
     detail.map(|detail| format!("{got}, {detail}"))
+}
+
+fn asks_of_a_policy(case: &Case) -> bool {
+    case.policy.is_some()
+        || case.cel_error
+        || case
+            .audit_annotations
+            .values()
+            .any(|value| !value.is_empty())
 }
 
 fn says(case: &Case, message: &str) -> bool {
@@ -86,54 +95,70 @@ pub(super) fn first_error<'o>(
 }
 
 fn wrong_detail(case: &Case, outcome: &Outcome<'_>) -> Option<String> {
-    let action = action_of(case.expect);
-    let failures: Vec<_> = outcome.failures_that(action).collect();
+    wrong_error(case, outcome)
+        .or_else(|| wrong_cause(case, outcome))
+        .or_else(|| wrong_annotation(case, outcome))
+}
+
+fn wrong_error(case: &Case, outcome: &Outcome<'_>) -> Option<String> {
     match first_error(case.expect, outcome) {
-        Some(error) if !case.cel_error => {
-            return Some(format!(
-                "after an error that the case does not ask for with `celError: true`: {}",
-                error.message
-            ));
-        }
-        None if case.cel_error => return Some("with no error in CEL".to_owned()),
-        _ => {}
+        Some(error) if !case.cel_error => Some(format!(
+            "after an error that the case does not ask for with `celError: true`: {}",
+            error.message
+        )),
+        None if case.cel_error => Some("with no error in CEL".to_owned()),
+        _ => None,
     }
-    let is_wanted = |name: &String| case.policy.as_ref().is_none_or(|wanted| wanted == name);
-    let shown = |failure: &Failure<'_>| {
-        if action == Action::Deny {
-            failure.denial()
-        } else {
-            failure.warning()
-        }
-    };
-    match failures.first() {
-        Some(_)
-            if failures
-                .iter()
-                .any(|failure| is_wanted(&failure.policy.name) && says(case, &shown(failure))) => {}
-        Some(first) => {
-            return Some(format!(
-                "by {} with the message {:?}",
-                first.policy.name, first.message
-            ));
-        }
-        None if case.message.is_some() => return Some("with no message".to_owned()),
-        None if case.policy.is_some()
-            && !outcome.matched.iter().any(|policy| is_wanted(&policy.name)) =>
+}
+
+/// Another policy or another message than the case names.
+fn wrong_cause(case: &Case, outcome: &Outcome<'_>) -> Option<String> {
+    let action = action_of(case.expect);
+    if let Some(first) = outcome.failures_that(action).next() {
+        if outcome
+            .failures_that(action)
+            .any(|failure| is_expected(case, failure))
         {
-            return Some("and that policy did not apply".to_owned());
+            return None;
         }
-        None => {}
+        return Some(format!(
+            "by {} with the message {:?}",
+            first.policy.name, first.message
+        ));
     }
-    case.audit_annotations.iter().find_map(|(key, wanted)| {
+    if case.message.is_some() {
+        return Some("with no message".to_owned());
+    }
+    let wanted = case.policy.as_ref()?;
+    let applied = outcome.matched.iter().any(|policy| policy.name == *wanted);
+    (!applied).then(|| "and that policy did not apply".to_owned())
+}
+
+fn is_expected(case: &Case, failure: &Failure<'_>) -> bool {
+    let message = if case.expect == Expect::Denied {
+        failure.denial()
+    } else {
+        failure.warning()
+    };
+    case.policy
+        .as_ref()
+        .is_none_or(|wanted| *wanted == failure.policy.name)
+        && says(case, &message)
+}
+
+fn wrong_annotation(case: &Case, outcome: &Outcome<'_>) -> Option<String> {
+    for (key, wanted) in &case.audit_annotations {
         let named = outcome.annotations.iter().find(|(full, _)| {
             *full == key || full.split_once('/').is_some_and(|(_, own)| own == key)
         });
         let found = named
             .map(|(_, values)| values.join(", "))
             .unwrap_or_default();
-        (found != *wanted).then(|| format!("with the annotation {key}={found:?}"))
-    })
+        if found != *wanted {
+            return Some(format!("with the annotation {key}={found:?}"));
+        }
+    }
+    None
 }
 
 pub(super) fn invalidity(wanted: &str, errors: Option<Problems>, place: Place) -> CaseResult {

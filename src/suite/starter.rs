@@ -1,5 +1,7 @@
 //! A first suite for the user's own values, with each verdict as it is today.
 
+use std::collections::BTreeSet;
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::json;
@@ -9,38 +11,48 @@ use super::judge::first_error;
 use crate::document::{
     Code, Document, Json, JsonExt, JsonMap, Problem, Problems, Result, to_yaml, yaml_scalar,
 };
-use crate::enforcement::Plan;
 use crate::enforcement::access::Guarded;
 use crate::enforcement::values::{Layers, ROOT_KEY};
+use crate::enforcement::{Enforcement, Plan};
 use crate::inputs::{Inputs, Sources};
 use crate::server::{Asking, Draft, GroupResource, Operation, ServiceAccount, User};
 
-/// The text of a suite that will be stored in `folder`.
+/// Someone whom the suite declares.
+struct Requester {
+    name: &'static str,
+    user: User,
+}
+
+/// What a case expects.
+#[derive(PartialEq, Eq)]
+struct Verdict {
+    expect: Expect,
+    has_error: bool,
+}
+
+/// The text of a suite that will be stored in `folder`, which need not exist yet.
 pub(crate) fn starter(sources: &Sources, folder: &Path, warnings: &mut Problems) -> Result<String> {
     let inputs = sources.load(warnings)?;
     inputs.require_policy()?;
-    let plan = inputs.plan().ok_or_else(|| {
-        Problem::error(Code::MissingInput, "`--init` writes a suite for values")
-            .help("give them with `-f`")
-    })?;
+    let rendered = inputs.require_enforcement()?;
+    let plan = &rendered.plan;
     let requesters = requesters(plan);
+    let declared: Json = requesters
+        .iter()
+        .map(|one| (one.name, described(&one.user)))
+        .collect();
     let mut text = format!(
         "# Run with `dcs-gitops test`. Paths are relative to this file.\nsuiteVersion: {VERSION}\n"
     );
-    text += &header(sources, &inputs, plan, folder)?;
-    text += &to_yaml(
-        &json!({"requesters": requesters.iter().map(|(name, written, _)| (*name, written.clone())).collect::<Json>()}),
-    );
+    text += &header(sources, rendered, folder)?;
+    text += &to_yaml(&json!({"requesters": declared}));
     text += "cases:\n";
     let gated = plan.gates.iter().filter_map(|gate| gate.resources.first());
     let guarded = plan
         .guardrails
         .iter()
         .filter_map(|guardrail| guardrail.resources.first());
-    for resource in gated
-        .chain(guarded)
-        .collect::<std::collections::BTreeSet<_>>()
-    {
+    for resource in gated.chain(guarded).collect::<BTreeSet<_>>() {
         let manifest = Document::of_value("the starter suite", sample(&inputs, resource)?);
         for operation in [Operation::Create, Operation::Delete] {
             text += &cases(&inputs, &manifest, operation, &requesters)?;
@@ -49,74 +61,71 @@ pub(crate) fn starter(sources: &Sources, folder: &Path, warnings: &mut Problems)
     Ok(text)
 }
 
-/// The name in the suite, how the suite describes it, and the user that this makes.
-type Requester = (&'static str, Json, User);
-
 /// An engineer, and someone for each way that `preflight` proves too.
 fn requesters(plan: &Plan) -> Vec<Requester> {
-    let mut requesters = vec![requester(
-        "engineer",
-        User::impersonated("engineer@example.com", ["engineers"]),
-    )];
-    for opening in plan
-        .access
-        .through(Guarded::Class)
-        .filter(|opening| opening.way.proved_by.is_some())
-    {
-        requesters.extend(
-            opening
-                .who
-                .users()
-                .into_iter()
-                .next()
-                .map(|user| requester(opening.way.label, user)),
-        );
+    let user = User::impersonated("engineer@example.com", ["engineers"]);
+    let mut requesters = vec![Requester {
+        name: "engineer",
+        user,
+    }];
+    for opening in plan.access.through(Guarded::Class) {
+        if opening.way.proved_by.is_some()
+            && let Some(user) = opening.who.users().into_iter().next()
+        {
+            requesters.push(Requester {
+                name: opening.way.label,
+                user,
+            });
+        }
     }
     requesters
 }
 
-fn requester(name: &'static str, user: User) -> Requester {
-    let written = match ServiceAccount::from_username(&user.username) {
+fn described(user: &User) -> Json {
+    match ServiceAccount::from_username(&user.username) {
         Some(account) => json!({"serviceAccount": account.to_string()}),
         None => json!({"user": user.username, "groups": [user.groups.first()]}),
-    };
-    (name, written, user)
+    }
 }
 
-fn header(sources: &Sources, inputs: &Inputs, plan: &Plan, folder: &Path) -> Result<String> {
-    let paths = |paths: &[PathBuf]| {
-        paths
-            .iter()
-            .map(|path| relative(path, folder))
-            .collect::<Result<Vec<_>, _>>()
-    };
-    let mut values = paths(&sources.values.files)?;
-    // What the flags changed is written out, so the suite needs no flags.
-    let of_files = Layers {
-        sets: Vec::new(),
-        ..sources.values.clone()
-    }
-    .merge(&mut Problems::default())?
-    .merged;
-    let set = inputs.enforcement.as_ref().and_then(|rendered| {
-        difference(
-            of_files.at(&[ROOT_KEY]),
-            rendered.layered.merged.at(&[ROOT_KEY]),
-        )
-    });
-    values.extend(set.map(|set| json!({ROOT_KEY: set})));
-    let lists = [
+fn header(sources: &Sources, rendered: &Enforcement, folder: &Path) -> Result<String> {
+    let mut values = all_relative(&sources.values.files, folder)?;
+    values.extend(set_by_flags(&sources.values, rendered)?);
+    let mut text = String::new();
+    for (key, list) in [
         ("values", values),
-        ("crds", paths(&sources.crds.paths)?),
-        ("policies", paths(&sources.policies.paths)?),
-        ("state", paths(&sources.state.paths)?),
-    ];
-    let lists = lists
-        .into_iter()
-        .filter(|(_, list)| !list.is_empty())
-        .map(|(key, list)| to_yaml(&json!({key: list})));
-    let release = json!({"namespace": plan.release.namespace, "releaseName": plan.release.name, "kubeVersion": sources.version.to_string()});
-    Ok(lists.chain([to_yaml(&release)]).collect())
+        ("crds", all_relative(&sources.crds.paths, folder)?),
+        ("policies", all_relative(&sources.policies.paths, folder)?),
+        ("state", all_relative(&sources.state.paths, folder)?),
+    ] {
+        if !list.is_empty() {
+            text += &to_yaml(&json!({key: list}));
+        }
+    }
+    let release = &rendered.plan.release;
+    let mut settings = json!({
+        "namespace": release.namespace,
+        "releaseName": release.name,
+        "kubeVersion": sources.version.to_string(),
+    });
+    if let Some(select) = &sources.values.select {
+        settings["select"] = select.as_str().into();
+    }
+    Ok(text + &to_yaml(&settings))
+}
+
+/// As one more layer, so that the suite needs no flags.
+fn set_by_flags(values: &Layers, rendered: &Enforcement) -> Result<Option<Json>> {
+    let without_flags = Layers {
+        sets: Vec::new(),
+        ..values.clone()
+    };
+    let of_files = without_flags.merge(&mut Problems::default())?.merged;
+    let set = difference(
+        of_files.at(&[ROOT_KEY]),
+        rendered.layered.merged.at(&[ROOT_KEY]),
+    );
+    Ok(set.map(|set| json!({ROOT_KEY: set})))
 }
 
 /// The layer that turns `from` into `to`.
@@ -132,17 +141,27 @@ fn difference(from: &Json, to: &Json) -> Option<Json> {
     (!changed.is_empty()).then(|| changed.into())
 }
 
+fn all_relative(paths: &[PathBuf], folder: &Path) -> Result<Vec<Json>, Problem> {
+    paths.iter().map(|path| relative(path, folder)).collect()
+}
+
+/// With links followed, as far as the path exists.
+fn resolved(path: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Err(_), Some(parent), Some(name)) => Ok(resolved(parent)?.join(name)),
+        (found, ..) => found,
+    }
+}
+
 fn relative(path: &Path, folder: &Path) -> Result<Json, Problem> {
-    let real = |path: &Path| {
-        path.canonicalize().map_err(|error| {
-            Problem::error(
-                Code::UnreadableFile,
-                format!("a suite cannot refer to `{}`: {error}", path.display()),
-            )
-            .help("give a file")
-        })
-    };
-    let (path, folder) = (real(path)?, real(folder)?);
+    let both = path
+        .canonicalize()
+        .and_then(|path| Ok((path, resolved(folder)?)));
+    let (path, folder) = both.map_err(|error| {
+        let message = format!("a suite cannot refer to `{}`: {error}", path.display());
+        Problem::error(Code::UnreadableFile, message).help("give a file")
+    })?;
     let shared = path
         .components()
         .zip(folder.components())
@@ -184,8 +203,8 @@ fn cases(
     operation: Operation,
     requesters: &[Requester],
 ) -> Result<String> {
-    let mut verdicts: Vec<((Expect, bool), Vec<&str>)> = Vec::new();
-    for (name, _, user) in requesters {
+    let mut verdicts: Vec<(Verdict, Vec<&str>)> = Vec::new();
+    for Requester { name, user } in requesters {
         let draft = Draft {
             manifest,
             old: None,
@@ -193,41 +212,45 @@ fn cases(
             subresource: "",
             user,
         };
-        let answer = inputs
-            .server
-            .write(draft, Asking::default(), &mut Problems::default())?;
-        let answer = answer.settled(|| manifest.origin.start())?;
-        let expect = Expect::of(&answer);
-        let verdict = (expect, first_error(expect, &answer.outcome).is_some());
+        let verdict = verdict(inputs, draft)?;
         match verdicts.iter_mut().find(|(known, _)| *known == verdict) {
             Some((_, names)) => names.push(name),
             None => verdicts.push((verdict, vec![name])),
         }
     }
-    let (verb, kind, api_version) = (
-        operation.verb(),
-        yaml_scalar(manifest.kind()),
-        yaml_scalar(manifest.value.text_at(&["apiVersion"])),
-    );
-    let case = |((expect, has_error), names): ((Expect, bool), Vec<&str>)| {
-        let lines = [
-            format!(
-                "  - name: {}",
-                yaml_scalar(&format!("{verb} an empty {}: {expect}", manifest.kind()))
-            ),
-            format!("    as: [{}]", names.join(", ")),
-            format!("    operation: {verb}"),
-            format!(
-                "    object: {{apiVersion: {api_version}, kind: {kind}, metadata: {{name: example}}}}"
-            ),
-            format!("    expect: {expect}\n"),
-        ];
-        lines.join("\n")
-            + if has_error {
-                "    celError: true\n"
-            } else {
-                ""
-            }
-    };
-    Ok(verdicts.into_iter().map(case).collect())
+    Ok(verdicts
+        .iter()
+        .map(|(verdict, names)| case(manifest, operation, verdict, names))
+        .collect())
+}
+
+fn verdict(inputs: &Inputs, draft: Draft<'_>) -> Result<Verdict> {
+    let answer = inputs
+        .server
+        .write(draft, Asking::default(), &mut Problems::default())?;
+    let answer = answer.settled(|| draft.manifest.origin.start())?;
+    let expect = Expect::of(&answer);
+    Ok(Verdict {
+        expect,
+        has_error: first_error(expect, &answer.outcome).is_some(),
+    })
+}
+
+/// Written by hand, so that its keys come in the order in which a person reads them.
+fn case(manifest: &Document, operation: Operation, verdict: &Verdict, names: &[&str]) -> String {
+    let (verb, expect) = (operation.verb(), verdict.expect);
+    let name = yaml_scalar(&format!("{verb} an empty {}: {expect}", manifest.kind()));
+    let kind = yaml_scalar(manifest.kind());
+    let api_version = yaml_scalar(manifest.value.text_at(&["apiVersion"]));
+    let mut lines = vec![
+        format!("name: {name}"),
+        format!("as: [{}]", names.join(", ")),
+        format!("operation: {verb}"),
+        format!("object: {{apiVersion: {api_version}, kind: {kind}, metadata: {{name: example}}}}"),
+        format!("expect: {expect}"),
+    ];
+    if verdict.has_error {
+        lines.push("celError: true".to_owned());
+    }
+    format!("  - {}\n", lines.join("\n    "))
 }

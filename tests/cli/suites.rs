@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{PRODUCTION, ROOT, Ran, STRICT, Scratch, dcs, read};
+use crate::support::{PRODUCTION, ROOT, Ran, STRICT, Scratch, dcs, read, to_lines};
 
 #[test]
 fn our_own_suites_drive_every_branch_of_the_examples() {
@@ -165,6 +165,17 @@ fn a_case_does_not_pass_for_the_wrong_reason() {
         &format!("as: alice, {recipe}, expect: denied, auditAnnotations: {{bypas: ''}}"),
     )
     .refuses("did you mean `bypass`");
+    run_case(
+        values,
+        &format!("as: alice, {recipe}, expect: denied, auditAnnotations: {{other/bypass: ''}}"),
+    )
+    .refuses("no policy has the annotation");
+    run_case(
+        values,
+        &format!("as: alice, {recipe}, expect: refused-by-rbac, auditAnnotations: {{bypass: a}}"),
+    )
+    .exits(1)
+    .says("no policy was asked");
     run_case(values, &format!("as: [], {recipe}, expect: denied")).refuses("no requester");
     run_case(
         &format!("{values}\nrequesters: {{flux: {{user: a}}}}"),
@@ -231,4 +242,75 @@ fn the_starter_suite_passes_and_notices_a_change() {
     dcs(&format!("test {}", scratch.path("suites")))
         .exits(1)
         .says("(as reconciler)");
+}
+
+#[test]
+fn a_bad_suite_is_reported_and_the_others_still_run() {
+    let scratch = Scratch::new();
+    let folder = scratch.path("");
+    dcs(&format!("test --init {PRODUCTION} {folder}")).exits(0);
+    scratch.write("a.suite.yaml", "cases: [");
+    std::os::unix::fs::symlink("absent", scratch.path("b.yaml")).unwrap();
+    dcs(&format!("test {folder}"))
+        .exits(2)
+        .says("8 passed, 0 failed, 2 suites could not run")
+        .says("cannot read");
+    let report = dcs(&format!("test {folder} -o json")).exits(2).json();
+    assert_eq!(report["passed"], 8);
+    assert!(report["problems"].to_string().contains("unreadable-file"));
+    dcs(&format!("test {folder} -o junit"))
+        .exits(2)
+        .says(r#"errors="2""#);
+    dcs(&format!(
+        "test {folder} --exclude a.suite.yaml --exclude b.yaml"
+    ))
+    .exits(0);
+}
+
+#[test]
+fn a_warning_reaches_junit_and_is_no_test() {
+    let scratch = Scratch::new();
+    dcs(&format!("test --init {PRODUCTION} {}", scratch.path(""))).exits(0);
+    scratch.write("more.suite.ymal", "suiteVersion: 1");
+    let report = dcs(&format!("test {} -o junit", scratch.path("")))
+        .exits(0)
+        .out;
+    assert!(
+        report.contains("[unused-input]") && report.contains(r#"name="dcs-gitops" tests="8""#),
+        "{report}"
+    );
+}
+
+#[test]
+fn the_flag_overrides_a_suites_version_and_its_default_does_not() {
+    let scratch = Scratch::new();
+    let guardrail = r#"{resources: [pods], validations: [{expression: "isSemver('1.0.0')"}]}"#;
+    let values =
+        format!("{{gitopsEnforcement: {{enabled: true, guardrails: {{g: {guardrail}}}}}}}");
+    let suite =
+        format!("suiteVersion: 1\nkubeVersion: '1.30'\nvalues: {values}\nexpectInvalid: isSemver");
+    let path = scratch.write("a.suite.yaml", suite);
+    dcs(&format!("test {path}")).exits(0);
+    dcs(&format!("test {path} --kube-version 1.31")).exits(0);
+    dcs(&format!("test {path} --kube-version 1.34"))
+        .exits(1)
+        .says("got:      valid");
+}
+
+#[test]
+fn a_starter_keeps_its_release_and_leaves_no_folder_when_it_fails() {
+    let scratch = Scratch::new();
+    let releases = [("live", true), ("test", false)].map(|(name, enabled)| {
+        let spec = json!({"targetNamespace": "dcs-system", "values": {"gitopsEnforcement": {"enabled": enabled}}});
+        json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": name}, "spec": spec})
+    });
+    let (values, folder) = (
+        scratch.write("both.jsonl", to_lines(&releases)),
+        scratch.path("new"),
+    );
+    let init = format!("test --init -f {values} --crds fixtures/crds {folder}");
+    dcs(&format!("{init} --select test")).refuses("no policy");
+    assert!(!std::path::Path::new(&folder).exists());
+    dcs(&format!("{init} --select live")).exits(0);
+    dcs(&format!("test {folder}")).exits(0);
 }

@@ -1,19 +1,51 @@
 //! Who may write what, and how that changes.
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::document;
-use crate::matrix::{Matrix, Shift, Table};
+use super::with_problems;
+use crate::document::Problem;
+use crate::matrix::{Cell, Comparison, Matrix, Requester};
+use crate::server::GroupResource;
 
-pub(crate) fn matrix(matrix: &Matrix) -> String {
-    let table = |table: &Table| {
-        let rows = matrix.requesters.iter().zip(&table.rows);
-        let rows = rows.map(|(who, [create, update, delete])| json!({"requester": who, "create": create, "update": update, "delete": delete}));
-        json!({"resources": table.resources, "rows": rows.collect::<Vec<_>>()})
-    };
-    document(&json!({"tables": matrix.tables.iter().map(table).collect::<Vec<_>>()}))
+#[derive(Serialize)]
+struct Tables<'m> {
+    tables: Vec<Table<'m>>,
 }
 
-pub(crate) fn shifts(shifts: &[Shift]) -> String {
-    document(&json!({"changes": shifts}))
+#[derive(Serialize)]
+struct Table<'m> {
+    resources: &'m [GroupResource],
+    rows: Vec<Row<'m>>,
+}
+
+#[derive(Serialize)]
+struct Row<'m> {
+    requester: &'m Requester,
+    create: &'m Cell,
+    update: &'m Cell,
+    delete: &'m Cell,
+}
+
+pub(crate) fn matrix(matrix: &Matrix, problems: &[Problem]) -> String {
+    let mut tables = Vec::new();
+    for table in &matrix.tables {
+        let mut rows = Vec::new();
+        for (requester, [create, update, delete]) in matrix.requesters.iter().zip(&table.rows) {
+            rows.push(Row {
+                requester,
+                create,
+                update,
+                delete,
+            });
+        }
+        tables.push(Table {
+            resources: &table.resources,
+            rows,
+        });
+    }
+    with_problems(&Tables { tables }, problems)
+}
+
+pub(crate) fn comparison(comparison: &Comparison, problems: &[Problem]) -> String {
+    with_problems(comparison, problems)
 }

@@ -6,7 +6,7 @@ mod replay;
 mod suite;
 
 pub(crate) use eval::review;
-pub(crate) use matrix::{matrix, shifts};
+pub(crate) use matrix::{comparison, matrix};
 pub(crate) use replay::replayed;
 pub(crate) use suite::suites;
 

@@ -2,22 +2,38 @@
 
 use serde_json::json;
 
-use super::document;
-use crate::suite::{CaseResult, Coverage, SuiteResult};
+use super::with_problems;
+use crate::document::{Json, Problem};
+use crate::suite::{CaseResult, Coverage, Results, SuiteResult};
 
-pub(crate) fn suites(suites: &[SuiteResult], coverage: Option<&Coverage>) -> String {
-    let case = |case: &CaseResult| {
-        let failure = case.mismatch.as_ref().map(
-            |one| json!({"place": one.place, "expected": one.expected, "got": one.got, "explanation": one.explanation}),
-        );
-        json!({"name": case.name, "passed": failure.is_none(), "failure": failure})
-    };
-    let suite = |suite: &SuiteResult| json!({"name": suite.name, "file": suite.file, "cases": suite.cases.iter().map(case).collect::<Vec<_>>()});
-    let failed: usize = suites.iter().map(SuiteResult::failed).sum();
-    document(&json!({
-        "passed": suites.iter().map(|suite| suite.cases.len()).sum::<usize>() - failed,
-        "failed": failed,
-        "suites": suites.iter().map(suite).collect::<Vec<_>>(),
-        "coverage": coverage.map(|coverage| json!({"percent": coverage.percent(), "branches": coverage.total(), "gaps": coverage.gaps()})),
-    }))
+pub(crate) fn suites(results: &Results, problems: &[Problem]) -> String {
+    let report = json!({
+        "passed": results.passed(),
+        "failed": results.failed(),
+        "broken": results.broken,
+        "suites": results.suites.iter().map(suite).collect::<Json>(),
+        "coverage": results.coverage.as_ref().map(coverage),
+    });
+    with_problems(&report, problems)
+}
+
+fn suite(suite: &SuiteResult) -> Json {
+    let cases: Json = suite.cases.iter().map(case).collect();
+    json!({"name": suite.name, "file": suite.file, "cases": cases})
+}
+
+fn case(case: &CaseResult) -> Json {
+    let failure = case.mismatch.as_ref().map(|mismatch| {
+        json!({
+            "place": mismatch.place,
+            "expected": mismatch.expected,
+            "got": mismatch.got,
+            "explanation": mismatch.explanation,
+        })
+    });
+    json!({"name": case.name, "passed": failure.is_none(), "failure": failure})
+}
+
+fn coverage(coverage: &Coverage) -> Json {
+    json!({"percent": coverage.percent(), "branches": coverage.total(), "gaps": coverage.gaps()})
 }

@@ -1,73 +1,94 @@
 //! The results of `test`.
 
 use super::{Page, eval, explain};
+use crate::document::{Problem, Severity};
 use crate::report::counted;
 use crate::server::Answer;
-use crate::suite::{Coverage, SuiteResult};
+use crate::suite::{Coverage, Point, Results, SuiteResult};
 
 /// For a case that failed.
 pub(crate) fn explanation(answer: &Answer<'_>) -> String {
     let mut page = Page::default();
     page.line(2, answer.request.to_string());
-    eval::reasons(answer)
-        .iter()
-        .for_each(|reason| page.line(2, reason));
+    for reason in eval::reasons(answer) {
+        page.line(2, reason);
+    }
     page.0 + &explain::steps(&answer.outcome)
 }
 
-pub(crate) fn results(suites: &[SuiteResult], coverage: Option<&Coverage>) -> String {
+/// On one line, for a format that has no fields for it.
+pub(in crate::report) fn summary(problem: &Problem) -> String {
+    let severity = match problem.severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Note => "note",
+    };
+    let mut text = format!("{severity}: {} [{}]", problem.message, problem.code);
+    if let Some(place) = &problem.place {
+        text += &format!(" at {place}");
+    }
+    if let Some(help) = &problem.help {
+        text += &format!("; {help}");
+    }
+    text
+}
+
+pub(crate) fn results(results: &Results) -> String {
     let mut page = Page::default();
-    for suite in suites {
-        let word = if suite.failed() == 0 { "ok  " } else { "FAIL" };
-        page.line(
-            0,
-            format!(
-                "{word}  {}  ({})",
-                suite.name,
-                counted(suite.cases.len(), "case")
-            ),
-        );
-        for (name, mismatch) in suite
-            .cases
-            .iter()
-            .filter_map(|case| Some((&case.name, case.mismatch.as_ref()?)))
-        {
-            page.line(2, format!("{name}  ({})", mismatch.place));
-            page.line(4, format!("expected: {}", mismatch.expected));
-            page.line(4, format!("got:      {}", mismatch.got));
-            mismatch
-                .explanation
-                .lines()
-                .for_each(|line| page.line(2, line));
-        }
+    for one in &results.suites {
+        suite(&mut page, one);
     }
-    if let Some(coverage) = coverage {
-        let (gaps, total) = (coverage.gaps(), coverage.total());
-        page.line(
-            0,
-            format!(
-                "coverage: {}% ({} of {} driven both ways)",
-                coverage.percent(),
-                total - gaps.len(),
-                counted(total, "branch")
-            ),
-        );
-        for gap in gaps {
-            let lack = match (gap.was_true, gap.was_false) {
-                (true, _) => "never false",
-                (_, true) => "never true",
-                _ => "never reached",
-            };
-            page.line(
-                2,
-                format!("{}  {}  {lack}: {}", gap.place, gap.policy, gap.expression),
-            );
-        }
+    if let Some(found) = &results.coverage {
+        coverage(&mut page, found);
     }
-    let (cases, failed): (usize, usize) = (
-        suites.iter().map(|suite| suite.cases.len()).sum(),
-        suites.iter().map(SuiteResult::failed).sum(),
-    );
-    page.line(0, format!("{} passed, {failed} failed", cases - failed));
+    let mut totals = format!("{} passed, {} failed", results.passed(), results.failed());
+    if results.broken > 0 {
+        totals += &format!(", {} could not run", counted(results.broken, "suite"));
+    }
+    page.line(0, totals);
     page.0
+}
+
+fn suite(page: &mut Page, suite: &SuiteResult) {
+    let word = if suite.failed() == 0 { "ok  " } else { "FAIL" };
+    let cases = counted(suite.cases.len(), "case");
+    page.line(0, format!("{word}  {}  ({cases})", suite.name));
+    for case in &suite.cases {
+        let Some(mismatch) = &case.mismatch else {
+            continue;
+        };
+        page.line(2, format!("{}  ({})", case.name, mismatch.place));
+        page.line(4, format!("expected: {}", mismatch.expected));
+        page.line(4, format!("got:      {}", mismatch.got));
+        for line in mismatch.explanation.lines() {
+            page.line(2, line);
+        }
+    }
+}
+
+fn coverage(page: &mut Page, coverage: &Coverage) {
+    let (gaps, percent) = (coverage.gaps(), coverage.percent());
+    let driven = coverage.total() - gaps.len();
+    let branches = counted(coverage.total(), "branch");
+    page.line(
+        0,
+        format!("coverage: {percent}% ({driven} of {branches} driven both ways)"),
+    );
+    for gap in gaps {
+        let Point {
+            place,
+            policy,
+            expression,
+            ..
+        } = gap;
+        page.line(2, format!("{place}  {policy}  {}: {expression}", lack(gap)));
+    }
+}
+
+fn lack(gap: &Point) -> &'static str {
+    match (gap.was_true, gap.was_false) {
+        (true, _) => "never false",
+        (_, true) => "never true",
+        _ => "never reached",
+    }
 }
