@@ -77,7 +77,7 @@ impl Sources {
                 &enforcement.documents,
                 &server.policies,
             ));
-            plan.warn_of_absent_fields(&enforcement.layered, &server.cluster.kinds, warnings);
+            plan.check_fit(&enforcement.layered, &server.cluster.kinds, warnings);
         }
         errors.or(Inputs {
             enforcement,
