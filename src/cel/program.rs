@@ -25,6 +25,12 @@ impl Program {
         &self.result_type
     }
 
+    /// Whether it names this variable of its environment.
+    pub(crate) fn reads(&self, global: &str) -> bool {
+        let mut nodes = self.root.nodes();
+        nodes.any(|expr| matches!(expr.kind, Kind::Global(name) if name == global))
+    }
+
     /// Whether it selects a field of this name anywhere, as `a.name`, `a.?name` or `a['name']`.
     pub(crate) fn selects(&self, name: &str) -> bool {
         self.root

@@ -38,13 +38,37 @@ impl FromStr for Acceptance {
     }
 }
 
+/// What `--accept` and `--strict` make of a warning.
+#[derive(Clone, Debug)]
+pub(super) struct Strictness {
+    pub(super) is_strict: bool,
+    pub(super) acceptances: Vec<Acceptance>,
+}
+
+impl Strictness {
+    pub(super) fn judged(&self, problem: &Problem) -> Problem {
+        let mut acceptances = self.acceptances.iter();
+        if let Some(acceptance) = acceptances.find(|one| one.covers(problem)) {
+            return acceptance.apply(problem.clone());
+        }
+        let severity = match problem.severity {
+            Severity::Warning if self.is_strict => Severity::Error,
+            other => other,
+        };
+        Problem {
+            severity,
+            ..problem.clone()
+        }
+    }
+}
+
 impl Acceptance {
     /// An error cannot be accepted.
     pub(super) fn covers(&self, problem: &Problem) -> bool {
         problem.code == self.code && problem.severity == Severity::Warning
     }
 
-    pub(super) fn apply(&self, warning: Problem) -> Problem {
+    fn apply(&self, warning: Problem) -> Problem {
         Problem {
             severity: Severity::Note,
             ..warning.help(format!("accepted: {}", self.reason))

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, IsTerminal, Seek, Write};
 use tempfile::{SpooledData, SpooledTempFile};
 
 use super::Exit;
-use super::acceptance::Acceptance;
+use super::acceptance::{Acceptance, Strictness};
 use crate::document::{Code, Problem, Problems, Result, Search, Severity};
 use crate::inputs::Part;
 use crate::report::{Finding, diagnostics, inert};
@@ -19,9 +19,8 @@ pub(super) struct Console {
     pub(super) warnings: Problems,
     /// Errors that did not end the run. Its results are printed all the same, and it exits 2.
     pub(super) errors: Problems,
-    pub(super) is_strict: bool,
+    pub(super) strictness: Strictness,
     pub(super) search: Search,
-    acceptances: Vec<Acceptance>,
     /// The results list the problems, so they are wanted even when `--strict` fails the run.
     is_reported: bool,
     results: BufWriter<SpooledTempFile>,
@@ -33,9 +32,11 @@ impl Console {
         Self {
             warnings: Problems::default(),
             errors: Problems::default(),
-            is_strict,
+            strictness: Strictness {
+                is_strict,
+                acceptances,
+            },
             search,
-            acceptances,
             is_reported: false,
             results: BufWriter::with_capacity(64 << 10, SpooledTempFile::new(HELD_IN_MEMORY)),
             notes: Vec::new(),
@@ -69,30 +70,14 @@ impl Console {
         self.notes.push(text.into());
     }
 
-    /// `problem` as `--accept` and `--strict` make it.
-    pub(super) fn judged(&self, problem: Problem) -> Problem {
-        if let Some(acceptance) = self
-            .acceptances
-            .iter()
-            .find(|acceptance| acceptance.covers(&problem))
-        {
-            return acceptance.apply(problem);
-        }
-        if self.is_strict && problem.severity == Severity::Warning {
-            return Problem {
-                severity: Severity::Error,
-                ..problem
-            };
-        }
-        problem
-    }
-
     /// Every problem so far, the worst first.
     fn problems(&self) -> Vec<Problem> {
         let found = self.errors.iter().chain(self.warnings.iter());
-        let mut problems: Vec<_> = found.map(|problem| self.judged(problem.clone())).collect();
+        let mut problems: Vec<_> = found
+            .map(|problem| self.strictness.judged(problem))
+            .collect();
         problems.extend(self.search.notes());
-        for acceptance in &self.acceptances {
+        for acceptance in &self.strictness.acceptances {
             if !self
                 .warnings
                 .iter()
@@ -110,7 +95,7 @@ impl Console {
         let judged = self
             .warnings
             .iter()
-            .map(|warning| self.judged(warning.clone()));
+            .map(|warning| self.strictness.judged(warning));
         judged
             .filter(|problem| problem.severity != Severity::Note)
             .collect()
@@ -127,7 +112,7 @@ impl Console {
             || self
                 .warnings
                 .iter()
-                .any(|warning| self.judged(warning.clone()).severity == Severity::Error)
+                .any(|warning| self.strictness.judged(warning).severity == Severity::Error)
     }
 
     /// Ends the run if there were errors, for when no results are left to show.

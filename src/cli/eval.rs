@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
+use super::acceptance::Strictness;
 use super::flags::{ObjectFlags, RequesterFlags, SourceFlags};
 use super::{Console, Exit};
 use crate::document::{Chunk, Code, Document, Origin, Parsed, Problem, Problems, Result, Strays};
@@ -82,6 +83,7 @@ struct Evaluator {
     show_request: bool,
     /// Warnings about the sources, which bear on every answer.
     common: Vec<Problem>,
+    strictness: Strictness,
 }
 
 /// What the documents of one chunk came to.
@@ -141,6 +143,7 @@ impl Args {
             explain: self.explain,
             show_request: self.show_request,
             common: console.doubts(),
+            strictness: console.strictness.clone(),
         };
         let mut exit = None;
         objects.for_each(
@@ -236,7 +239,11 @@ impl Evaluator {
         match self.output {
             Annotated::Text => into.text += &text::eval::verdict(answer, &origin.start()),
             Annotated::Json => {
-                let problems = self.common.iter().chain(warnings.iter()).collect();
+                let own: Vec<_> = warnings
+                    .iter()
+                    .map(|one| self.strictness.judged(one))
+                    .collect();
+                let problems = self.common.iter().chain(&own).collect();
                 into.text += &json::review(answer, self.show_request, problems);
             }
             // Its lines stand alone, so none need be kept.

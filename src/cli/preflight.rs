@@ -63,7 +63,7 @@ impl Args {
             TextOrJson::Text => text::preflight::report(&report),
         };
         console.print(&shown)?;
-        let least_fatal = if console.is_strict {
+        let least_fatal = if console.strictness.is_strict {
             Status::Warn
         } else {
             Status::Fail

@@ -261,9 +261,9 @@ mod tests {
                 "'%d'.format([object.name])",
                 "error: error during formatting…",
             ),
-            ("'%s %s'.format([1])", "error: index 1 out of range"),
+            ("'%s %s'.format(dyn([1]))", "error: index 1 out of range"),
             (
-                "'%.f'.format([1.0])",
+                "'%.f'.format(dyn([1.0]))",
                 "error: could not parse formatting clause…",
             ),
         ]);

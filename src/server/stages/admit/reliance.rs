@@ -57,6 +57,9 @@ impl Policy {
             .any(|criteria| !criteria.namespaces.is_empty())
             || references.any(|reference| reference.namespace.is_none())
             || self.selects("namespace")
+            || self
+                .expressions()
+                .any(|one| one.program.reads("namespaceObject"))
     }
 
     /// Whether its answer may hang on the value at `path` in an object.
