@@ -8,11 +8,12 @@ use crate::document::{Document, Place, Problems, Result};
 use crate::enforcement::{Plan, render};
 use crate::inputs::Inputs;
 use crate::server::admit::Policy;
-use crate::server::{Asking, Draft, Server, User};
+use crate::server::{Answer, Asking, Draft, Request, Server, User, pod_of};
 
 pub(crate) struct Auditor {
     server: Server,
     user: User,
+    with_pod_templates: bool,
     /// By policy, the name of each of its validations.
     rules: BTreeMap<String, Vec<String>>,
 }
@@ -42,7 +43,11 @@ pub(crate) struct Violation {
 
 impl Auditor {
     /// `None` when no rule on content is left.
-    pub(crate) fn new(inputs: Inputs, user: Option<User>) -> Option<Self> {
+    pub(crate) fn new(
+        inputs: Inputs,
+        user: Option<User>,
+        with_pod_templates: bool,
+    ) -> Option<Self> {
         let Inputs {
             enforcement,
             mut server,
@@ -60,6 +65,7 @@ impl Auditor {
         (!rules.is_empty()).then_some(Self {
             server,
             user,
+            with_pod_templates,
             rules,
         })
     }
@@ -93,16 +99,42 @@ impl Auditor {
         audit: &mut Audit,
         warnings: &mut Problems,
     ) -> Result<()> {
+        let answer = self.answer(document, warnings)?;
+        audit.objects += 1;
+        let Some(answer) = answer else { return Ok(()) };
+        let mut is_checked = self.record(&answer, &answer.request, document.origin.start(), audit);
+        if let Some(pod) = pod_of(document).filter(|_| self.with_pod_templates)
+            // Its fields were warned of as the workload's.
+            && let Some(of_pod) = self.answer(&pod, &mut Problems::default())?
+        {
+            warnings.extend(of_pod.warnings());
+            is_checked |= self.record(&of_pod, &answer.request, pod.origin.start(), audit);
+        }
+        audit.checked += usize::from(is_checked);
+        Ok(())
+    }
+
+    fn answer(&self, document: &Document, warnings: &mut Problems) -> Result<Option<Answer<'_>>> {
         let answer = self.server.write(
             Draft::create(document, &self.user),
             Asking::default(),
             warnings,
         )?;
-        let answer = self.server.qualified(answer, document, warnings)?;
-        audit.objects += 1;
-        let Some(answer) = answer else { return Ok(()) };
+        let Some(answer) = self.server.qualified(answer, document, warnings)? else {
+            return Ok(None);
+        };
         warnings.extend(answer.warnings());
-        audit.checked += usize::from(!answer.outcome.matched.is_empty());
+        answer.settled(|| document.origin.start()).map(Some)
+    }
+
+    /// Lays the violations at the door of `blamed`, and says whether any rule applied.
+    fn record(
+        &self,
+        answer: &Answer<'_>,
+        blamed: &Request,
+        place: Place,
+        audit: &mut Audit,
+    ) -> bool {
         for failure in answer
             .outcome
             .failures
@@ -111,13 +143,17 @@ impl Auditor {
         {
             audit.violations.push(Violation {
                 rule: self.rule(failure.policy, failure.expression_index),
-                kind: answer.request.kind.kind.clone(),
-                object: answer.request.object_name(),
+                kind: blamed.kind.kind.clone(),
+                object: blamed.object_name(),
                 message: failure.message.clone(),
-                place: document.origin.start(),
+                place: place.clone(),
             });
         }
-        Ok(())
+        answer
+            .outcome
+            .matched
+            .iter()
+            .any(|policy| !policy.is_mutating())
     }
 }
 

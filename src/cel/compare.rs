@@ -22,6 +22,7 @@ impl Value<'_> {
         use Value as V;
         Some(match (self, other) {
             (V::String(a), V::String(b)) => **a == **b,
+            (V::Invalid(_), _) | (_, V::Invalid(_)) => return None,
             (V::Null, V::Null) | (V::Lazy, V::Lazy) => true,
             (V::Null, _) | (_, V::Null) => false,
             (V::List(a), V::List(b)) => a.equals(b),
@@ -102,6 +103,9 @@ impl Value<'_> {
 
 impl List<'_> {
     fn equals(&self, other: &List<'_>) -> bool {
+        if let Self::Unordered(own) = self {
+            return own.equals(other);
+        }
         self.len() == other.len() && self.iter().zip(other.iter()).all(|(a, b)| a.may_equal(&b))
     }
 
@@ -109,6 +113,7 @@ impl List<'_> {
         match self {
             Self::Json(items) => items.iter().any(|item| wanted.surely_equals(&item.into())),
             Self::Built(items) => items.iter().any(|item| wanted.surely_equals(item)),
+            Self::Unordered(list) => list.items.iter().any(|item| item.surely_equals(wanted)),
         }
     }
 }

@@ -10,4 +10,6 @@ use super::types::Type;
 pub(crate) struct Environment {
     pub(crate) dialect: Dialect,
     pub(crate) globals: Vec<(&'static str, Type)>,
+    /// Whether it may build an `Object` or a `JSONPatch`.
+    pub(crate) is_for_mutation: bool,
 }

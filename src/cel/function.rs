@@ -91,6 +91,18 @@ impl Function {
         })
     }
 
+    /// Each argument is one of its samples, or anything where there are none.
+    pub(super) fn may_take(&self, arguments: &[Option<Vec<Value<'_>>>]) -> bool {
+        self.signatures.iter().any(|(parameters, _)| {
+            let mut pairs = parameters.iter().zip(arguments);
+            parameters.len() == arguments.len()
+                && pairs.all(|(shape, samples)| match samples {
+                    Some(samples) => samples.iter().any(|sample| shape.admits(sample)),
+                    None => true,
+                })
+        })
+    }
+
     pub(super) const fn cost(self, cost: Cost) -> Self {
         Self { cost, ..self }
     }

@@ -22,11 +22,14 @@ mod quantity;
 
 // Values.
 mod compare;
+mod declared;
 mod display;
 mod effort;
+mod patch;
 mod value;
 
 // Functions.
+pub(crate) mod formats;
 mod function;
 mod library;
 
@@ -38,12 +41,14 @@ mod syntax;
 mod check;
 mod eval;
 mod explain;
+mod survey;
 
 #[cfg(test)]
 mod testing;
 
 pub(crate) use authorizer::{Access, Authorizer, Check, Decision, ResourceAccess, Subject};
 pub(crate) use compile_error::CompileError;
+pub(crate) use declared::field_names;
 pub(crate) use dialect::Dialect;
 pub(crate) use display::quote;
 pub(crate) use effort::Effort;
@@ -51,8 +56,12 @@ pub(crate) use environment::Environment;
 pub(crate) use error::{Error, Failure, Unknown};
 pub(crate) use eval::{Activation, Trace};
 pub(crate) use explain::Branch;
+pub(crate) use go::fmt::{go_float, go_quote};
+pub(crate) use library::regex::is_match;
 pub(crate) use program::Program;
 pub(crate) use quantity::Quantity;
+pub(crate) use survey::{Model, Outline, Plain, Possible, Survey};
 pub(crate) use syntax::is_identifier;
+pub(crate) use type_names::{JSON_PATCH, OBJECT};
 pub(crate) use types::{Record, Type};
 pub(crate) use value::{Fields, Outcome, Unseen, Value};

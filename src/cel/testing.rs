@@ -87,6 +87,7 @@ fn compile_at(minor: u32, source: &str) -> Result<Program, Vec<CompileError>> {
             checks_formats: true,
             names_optional_type: true,
         },
+        is_for_mutation: true,
         globals: vec![
             ("object", Type::Dyn),
             ("unseen", Type::Dyn),

@@ -13,3 +13,5 @@ pub(super) const PATH_CHECK: &str = "kubernetes.authorization.PathCheck";
 pub(super) const GROUP_CHECK: &str = "kubernetes.authorization.GroupCheck";
 pub(super) const RESOURCE_CHECK: &str = "kubernetes.authorization.ResourceCheck";
 pub(super) const DECISION: &str = "kubernetes.authorization.Decision";
+pub(crate) const OBJECT: &str = "Object";
+pub(crate) const JSON_PATCH: &str = "JSONPatch";

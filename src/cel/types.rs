@@ -25,6 +25,8 @@ pub(crate) enum Type {
     /// A library's type, which has methods and no fields.
     Named(&'static str),
     Record(Arc<Record>),
+    /// What a mutation builds: `JSONPatch`, `Object`, or a part such as `Object.spec`.
+    Message(Arc<str>),
     /// Not yet inferred.
     Variable(usize),
     /// Stands in after an error, and fits anywhere so that the error is reported once.
@@ -92,6 +94,7 @@ impl fmt::Display for Type {
             Self::Timestamp => "timestamp",
             Self::Named(name) => name,
             Self::Record(record) => record.name,
+            Self::Message(name) => name,
             Self::List(item) => return write!(f, "list({item})"),
             Self::Map(key, value) => return write!(f, "map({key}, {value})"),
             Self::Optional(value) => return write!(f, "optional({value})"),

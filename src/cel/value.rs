@@ -48,6 +48,8 @@ pub(crate) enum Value<'a> {
     Lazy,
     /// A map of which only the entries in the JSON are known.
     Unseen(&'a Json, &'a Unseen),
+    /// Data that its schema cannot type, with the error that reading it gives.
+    Invalid(Arc<str>),
 }
 
 /// A rule for strings that has a name, such as `dns1123Label`.
@@ -98,6 +100,15 @@ impl Deref for Text<'_> {
 pub(crate) enum List<'a> {
     Json(&'a [Json]),
     Built(Arc<Vec<Value<'a>>>),
+    Unordered(Arc<Unordered<'a>>),
+}
+
+/// A list that a CRD declares to be a set or a map. It equals another in any order.
+#[derive(Debug)]
+pub(crate) struct Unordered<'a> {
+    pub(super) items: Vec<Value<'a>>,
+    /// The fields that tell its items apart; none for a set.
+    pub(super) keys: Vec<String>,
 }
 
 impl<'a> List<'a> {
@@ -105,6 +116,7 @@ impl<'a> List<'a> {
         match self {
             Self::Json(items) => items.len(),
             Self::Built(items) => items.len(),
+            Self::Unordered(list) => list.items.len(),
         }
     }
 
@@ -112,6 +124,7 @@ impl<'a> List<'a> {
         match self {
             Self::Json(items) => items.get(index).map(Value::from),
             Self::Built(items) => items.get(index).cloned(),
+            Self::Unordered(list) => list.items.get(index).cloned(),
         }
     }
 
@@ -119,6 +132,7 @@ impl<'a> List<'a> {
         (0..self.len()).map(move |index| match self {
             Self::Json(items) => Value::from(&items[index]),
             Self::Built(items) => items[index].clone(),
+            Self::Unordered(list) => list.items[index].clone(),
         })
     }
 }
@@ -144,6 +158,8 @@ pub(crate) struct Entries<'a> {
     // Apart, so that a string is looked up without building a key.
     by_text: BTreeMap<Arc<str>, Value<'a>>,
     by_scalar: BTreeMap<ScalarKey, Value<'a>>,
+    /// Set when it was written as a message, such as `Object.spec{}`.
+    pub(super) message: Option<Arc<str>>,
 }
 
 /// cel-go takes a double or null as a key, which the language does not.
@@ -269,7 +285,7 @@ impl<'a> Map<'a> {
 }
 
 impl<'a> Value<'a> {
-    pub(super) fn optional(value: Option<Self>) -> Self {
+    pub(crate) fn optional(value: Option<Self>) -> Self {
         Self::Optional(value.map(Arc::new))
     }
 
@@ -277,11 +293,19 @@ impl<'a> Value<'a> {
         Self::Map(Map::Fields(fields))
     }
 
-    pub(crate) fn of_entries(entries: impl Iterator<Item = (&'a str, Self)>) -> Self {
+    pub(crate) fn of_entries(entries: impl Iterator<Item = (impl Into<Arc<str>>, Self)>) -> Self {
         Self::from(Entries {
             by_text: entries.map(|(key, value)| (key.into(), value)).collect(),
-            by_scalar: BTreeMap::new(),
+            ..Entries::default()
         })
+    }
+
+    /// The error of an invalid value, which comes only when it is read.
+    pub(crate) fn read(self) -> Outcome<'a> {
+        match self {
+            Self::Invalid(why) => Err(Error::bad_argument(&*why)),
+            valid => Ok(valid),
+        }
     }
 
     /// What JSON cannot hold becomes null.
@@ -366,6 +390,7 @@ impl<'a> Value<'a> {
             Self::Check(check) => check.type_name(),
             Self::Decision(_) => type_names::DECISION,
             Self::Lazy => "kubernetes.variables",
+            Self::Invalid(_) => "error",
         }
     }
 }

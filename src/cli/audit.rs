@@ -18,6 +18,9 @@ pub(super) struct Args {
     /// The output of `kubectl get -o yaml`, a folder of manifests, or `-`
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
+    /// Check the Pod template of each workload against the rules on Pods too
+    #[arg(long)]
+    pod_templates: bool,
     /// How to report
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Annotated,
@@ -61,10 +64,11 @@ impl Args {
         let sieve = self.objects.sieve(&console.search, Strays::Skip);
         let mut objects = Objects::find(&self.files, sieve, &mut console.warnings)?;
         objects.share_context(&mut inputs.server, &mut console.warnings)?;
-        let auditor = Auditor::new(inputs, self.requester.user()).ok_or_else(|| {
-            Problem::error(Code::NoPolicy, "there is no rule on content to check")
-                .help("add `guardrails` to the values, or give `--policy`")
-        })?;
+        let auditor =
+            Auditor::new(inputs, self.requester.user(), self.pod_templates).ok_or_else(|| {
+                Problem::error(Code::NoPolicy, "there is no rule on content to check")
+                    .help("add `guardrails` to the values, or give `--policy`")
+            })?;
         let mut audit = auditor.blank();
         objects.for_each(
             |chunk, sieve, part| check(&auditor, chunk, sieve, part),

@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
-use clap::ValueEnum;
-
 use super::acceptance::Strictness;
-use super::flags::{ObjectFlags, RequesterFlags, SourceFlags};
+use super::flags::{ObjectFlags, SourceFlags};
+use super::request::RequestFlags;
 use super::{Console, Exit};
 use crate::document::{Chunk, Code, Document, Origin, Parsed, Problem, Problems, Result, Strays};
 use crate::inputs::{Objects, Part, Sieve};
 use crate::report::{Annotated, Finding, json, text};
-use crate::server::{Answer, Asking, Decision, Operation, Requests, Server};
+use crate::server::{Answer, Asking, Decision, Depth, Requests, Sending, Server};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -23,24 +22,13 @@ pub(super) struct Args {
     /// AdmissionReviews or plain manifests: files, folders or `-`
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// What is done with a plain manifest [default: create, or update with --old]
-    #[arg(long, ignore_case = true)]
-    operation: Option<Verb>,
-    /// The stored object; for a subresource, its parent
-    #[arg(long, value_name = "FILE")]
-    old: Vec<PathBuf>,
-    /// Such as `status` or `scale`
-    #[arg(
-        long,
-        value_name = "NAME",
-        default_value = "",
-        hide_default_value = true
-    )]
-    subresource: String,
+    /// Ask the policies alone, about a sketch of an object that its schema would refuse
+    #[arg(long)]
+    policy_only: bool,
     /// Authorise against the RBAC in --state first, as the server does
     #[arg(long)]
     rbac: bool,
-    /// Show what matched, each variable, and the part of each expression that decided
+    /// Show what matched, each mutation and variable, and the part of each expression that decided
     #[arg(long)]
     explain: bool,
     /// With `-o json`, add the request as the server would have prepared it
@@ -52,26 +40,9 @@ pub(super) struct Args {
     #[command(flatten)]
     objects: ObjectFlags,
     #[command(flatten)]
-    requester: RequesterFlags,
+    request: RequestFlags,
     #[command(flatten)]
     sources: SourceFlags,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Verb {
-    Create,
-    Update,
-    Delete,
-}
-
-impl From<Verb> for Operation {
-    fn from(verb: Verb) -> Self {
-        match verb {
-            Verb::Create => Self::Create,
-            Verb::Update => Self::Update,
-            Verb::Delete => Self::Delete,
-        }
-    }
 }
 
 struct Evaluator {
@@ -119,25 +90,26 @@ impl Args {
 
     /// Prints each answer as it comes, but for a format whose `findings` make one document.
     fn evaluate(self, findings: &mut Vec<Finding>, console: &mut Console) -> Result<Exit> {
-        let mut inputs = self
-            .sources
-            .sources(&console.search)
-            .load(&mut console.warnings)?;
-        inputs.require_policy()?;
+        let sources = self.sources.sources(&console.search);
+        let mut inputs = sources.load(&mut console.warnings)?;
+        if self.policy_only || !sources.is_cluster_alone() {
+            inputs.require_policy()?;
+        }
         let sieve = self.objects.sieve(&console.search, Strays::Refuse);
-        let stored = match &self.old[..] {
-            [] => None,
-            paths => Some(sieve.read_all(paths, &mut console.warnings)?),
-        };
+        let requests = self.request.requests(&sieve, &mut console.warnings)?;
         let mut objects = Objects::find(&self.files, sieve, &mut console.warnings)?;
         objects.share_context(&mut inputs.server, &mut console.warnings)?;
-        let operation = self.operation.map(Operation::from);
         let evaluator = Evaluator {
             server: inputs.server,
-            requests: Requests::new(self.requester.user(), operation, self.subresource, stored),
+            requests,
             asking: Asking {
                 with_rbac: self.rbac,
                 with_trace: self.output == Annotated::Text,
+                depth: if self.policy_only {
+                    Depth::PolicyOnly
+                } else {
+                    Depth::Whole
+                },
             },
             output: self.output,
             explain: self.explain,
@@ -216,7 +188,11 @@ impl Evaluator {
         warnings: &mut Problems,
         into: &mut Evaluated,
     ) -> Result<()> {
-        let Some(object) = sieve.object(document, warnings)? else {
+        let object = match self.requests.sending {
+            Sending::Patch(_) => Some(document),
+            _ => sieve.object(document, warnings)?,
+        };
+        let Some(object) = object else {
             return Ok(());
         };
         let answer = self
@@ -244,7 +220,12 @@ impl Evaluator {
                     .map(|one| self.strictness.judged(one))
                     .collect();
                 let problems = self.common.iter().chain(&own).collect();
-                into.text += &json::review(answer, self.show_request, problems);
+                into.text += &json::review(
+                    answer,
+                    self.server.stored(answer),
+                    self.show_request,
+                    problems,
+                );
             }
             // Its lines stand alone, so none need be kept.
             Annotated::Github => {
@@ -266,8 +247,8 @@ impl Evaluator {
 fn exit_of(decision: &Decision<'_>) -> Exit {
     match decision {
         Decision::Admitted(_) | Decision::Unmatched => Exit::Done,
-        Decision::Denied(_) => Exit::No,
+        Decision::Denied(_) | Decision::Invalid(_) => Exit::No,
         Decision::RefusedByRbac(_) => Exit::RefusedByRbac,
-        Decision::Invalid(_) | Decision::Undecided(_) => Exit::BadInput,
+        Decision::Undecided(_) => Exit::BadInput,
     }
 }

@@ -8,7 +8,7 @@ use crate::cel::names;
 use crate::document::{Search, Strays};
 use crate::enforcement::values::{Layers, SetFlag};
 use crate::inputs::{Sieve, Sources};
-use crate::server::{KubeVersion, User};
+use crate::server::{KubeVersion, Plugin, User};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(super) enum TextOrJson {
@@ -103,12 +103,20 @@ impl RenderFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Release and cluster")]
 pub(super) struct SourceFlags {
-    /// Any ValidatingAdmissionPolicies and bindings
+    /// Any admission policies and their bindings
     #[arg(long, value_name = "PATH")]
     policy: Vec<PathBuf>,
     /// What the cluster holds: CRDs, Namespaces, params, RBAC
     #[arg(long, value_name = "PATH")]
     state: Vec<PathBuf>,
+    /// As kube-apiserver's flag, such as `ServiceAccount,LimitRanger`
+    #[arg(
+        long,
+        value_name = "NAME",
+        value_delimiter = ',',
+        hide_possible_values = true
+    )]
+    disable_admission_plugins: Vec<Plugin>,
     #[command(flatten)]
     render: RenderFlags,
 }
@@ -118,6 +126,7 @@ impl SourceFlags {
         Sources {
             policies: self.policy.into(),
             state: self.state.into(),
+            disabled_plugins: self.disable_admission_plugins,
             ..self.render.sources(search)
         }
     }

@@ -11,6 +11,7 @@ mod preflight;
 mod progress;
 mod render;
 mod replay;
+mod request;
 mod test;
 mod trail;
 mod validate;

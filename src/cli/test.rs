@@ -30,7 +30,7 @@ pub(super) struct Args {
     /// Suites, or folders to search for them
     #[arg(value_name = "PATH", default_value = ".")]
     paths: Vec<PathBuf>,
-    /// Run only the cases whose name, or whose suite's name or file, holds this
+    /// Run only the cases with this requirement, or whose name or whose suite's name or file, holds this
     #[arg(
         long,
         value_name = "TEXT",
@@ -41,11 +41,14 @@ pub(super) struct Args {
     /// List each validation and branch that no case drove both ways
     #[arg(long)]
     coverage: bool,
+    /// Count the CEL that is rendered from values too, and not only your own
+    #[arg(long)]
+    cover_generated: bool,
     /// Fail if less than this percentage is driven both ways
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     min_coverage: Option<f64>,
-    /// Write a starter suite for your values to PATH, and run nothing
-    #[arg(long, conflicts_with_all = ["filter", "coverage", "min_coverage", "output"])]
+    /// Write a starter suite for your values or policies to PATH, and run nothing
+    #[arg(long, conflicts_with_all = ["filter", "coverage", "cover_generated", "min_coverage", "output"])]
     init: bool,
     /// How to report
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -118,7 +121,8 @@ impl Args {
         }
         let options = Options {
             filter: &self.filter,
-            with_coverage: self.coverage || self.min_coverage.is_some(),
+            with_coverage: self.coverage || self.cover_generated || self.min_coverage.is_some(),
+            covers_generated: self.cover_generated,
             version: self.version.0,
             search: &sources.search,
             explain: text::suite::explanation,
@@ -127,6 +131,17 @@ impl Args {
         if results.suites.is_empty() && self.output == Output::Text {
             // The errors say all that there is to say.
             return Ok(Exit::BadInput);
+        }
+        if results
+            .coverage
+            .as_ref()
+            .is_some_and(|coverage| coverage.total() == 0)
+        {
+            let warning =
+                Problem::warning(Code::NothingChecked, "there is no CEL of your own to cover");
+            console
+                .warnings
+                .push(warning.help("`--cover-generated` counts what is rendered from the values"));
         }
         let shortfall = shortfall(&results, self.min_coverage);
         let report = match self.output {

@@ -40,10 +40,11 @@ impl Args {
         let sources = self.sources.sources(&console.search);
         let first_file = sources.first_file();
         let loaded = sources.load(&mut console.warnings);
-        let inputs = console
-            .errors
-            .keep(loaded)
-            .filter(|_| !console.has_failed());
+        let inputs = console.errors.keep(loaded);
+        console
+            .warnings
+            .extend(inputs.iter().flat_map(Inputs::slips));
+        let inputs = inputs.filter(|_| !console.has_failed());
         let problems = console.report_problems();
         let findings: Vec<_> = problems.iter().map(Finding::from).collect();
         console.print(&match self.output {
@@ -56,7 +57,7 @@ impl Args {
 }
 
 fn summary(inputs: &Inputs) -> String {
-    let policies = counted(inputs.server.policies.iter().len(), "policy");
+    let policies = counted(inputs.server.policies.all().count(), "policy");
     match inputs.plan() {
         Some(plan) if plan.values.enabled => {
             format!(

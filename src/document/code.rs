@@ -40,10 +40,12 @@ pub(crate) enum Code {
     MissingInput,
     MissingParam,
     NamespaceMismatch,
+    NeverMatches,
     NoPolicy,
     NotALog,
     NotAnObject,
     NotBuilt,
+    NotChecked,
     NotCompared,
     NothingChecked,
     NotUtf8,
@@ -55,6 +57,7 @@ pub(crate) enum Code {
     SharedNamespace,
     SkippedInput,
     SkippedLine,
+    StaleParam,
     UnboundPolicy,
     Undecided,
     UnfollowedValues,
@@ -71,6 +74,7 @@ pub(crate) enum Code {
     UnusedInput,
     UnusualRequester,
     WouldRemovePolicy,
+    WrongType,
 }
 
 impl fmt::Display for Code {

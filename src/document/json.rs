@@ -22,6 +22,16 @@ pub(crate) trait JsonExt {
         self.at(keys).as_array().map_or(&[], Vec::as_slice)
     }
 
+    /// The items that are text.
+    fn texts_at(&self, keys: &[&str]) -> impl Iterator<Item = &str> {
+        self.items_at(keys).iter().filter_map(Json::as_str)
+    }
+
+    /// The entries of the map under `keys`.
+    fn entries_at(&self, keys: &[&str]) -> impl Iterator<Item = (&String, &Json)> {
+        self.at(keys).as_object().into_iter().flatten()
+    }
+
     /// The kind of value, in the words of an error message.
     fn described(&self) -> &'static str {
         match self.at(&[]) {

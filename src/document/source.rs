@@ -88,6 +88,10 @@ impl Place {
         self.span.clone()
     }
 
+    pub(crate) fn holds(&self, inner: &Self) -> bool {
+        Arc::ptr_eq(&self.source, &inner.source) && self.span.contains(&inner.span.start)
+    }
+
     pub(crate) fn line(&self) -> usize {
         self.source.line_at(self.span.start).0
     }

@@ -82,6 +82,11 @@ impl Origin {
         self.text.source.name()
     }
 
+    /// All the text of its document.
+    pub(crate) fn extent(&self) -> Place {
+        Place::new(self.text.source.clone(), self.text.range.clone())
+    }
+
     /// Where the document starts. For a whole document this needs no second parse.
     pub(crate) fn start(&self) -> Place {
         if self.prefix != KeyPath::ROOT {

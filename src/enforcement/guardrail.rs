@@ -71,6 +71,20 @@ impl Guardrail {
         }
     }
 
+    /// Where one of the user's own expressions starts in one that is rendered, if it holds any.
+    pub(crate) fn start_of_own(&self, rendered: &str) -> Option<usize> {
+        let inner = rendered.trim_end().strip_suffix("\n)")?;
+        let given = self
+            .validations
+            .iter()
+            .flat_map(|one| [Some(&one.expression), one.message_expression.as_ref()]);
+        given
+            .flatten()
+            .filter_map(|own| inner.strip_suffix(own.as_str()))
+            .map(str::len)
+            .min()
+    }
+
     /// The rule behind each validation of the rendered policy, in the template's order.
     pub(crate) fn rule_names(&self) -> Vec<String> {
         let name = &self.name;

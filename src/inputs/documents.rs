@@ -100,7 +100,7 @@ impl Purpose {
     fn nothing_in(self, path: &Path) -> Problem {
         let wanted = match self {
             Self::Crds => "CRD",
-            Self::Policies => "ValidatingAdmissionPolicy and no binding",
+            Self::Policies => "admission policy and no binding",
             Self::State => "Kubernetes object",
         };
         let name = Input::named(path).name();

@@ -13,7 +13,7 @@ use crate::document::{Code, Document, Problem, Problems, Result, Search};
 use crate::enforcement::values::Layers;
 use crate::enforcement::{Enforcement, Overrides, Plan, Recipe, render};
 use crate::server::admit::Policies;
-use crate::server::{Cluster, Crd, KubeVersion, Profile, Server};
+use crate::server::{Cluster, Crd, KubeVersion, Plugin, Profile, Server};
 use documents::Purpose;
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,7 @@ pub(crate) struct Sources {
     pub(crate) policies: Documents,
     pub(crate) state: Documents,
     pub(crate) version: KubeVersion,
+    pub(crate) disabled_plugins: Vec<Plugin>,
     pub(crate) overrides: Overrides,
     pub(crate) search: Search,
 }
@@ -44,7 +45,15 @@ impl Sources {
         self.values.is_empty()
             && !has_documents
             && !has_release
+            && self.disabled_plugins.is_empty()
             && self.version == KubeVersion::default()
+    }
+
+    /// Whether it describes a cluster and no policy, so that only the schemas can be asked.
+    pub(crate) fn is_cluster_alone(&self) -> bool {
+        self.values.is_empty()
+            && !self.policies.is_given()
+            && (self.crds.is_given() || self.state.is_given())
     }
 
     /// Reports the problems of every source together.
@@ -61,15 +70,32 @@ impl Sources {
 
         let own = errors.keep(self.own_policies(warnings)).unwrap_or_default();
         let (own, beside): (Vec<_>, Vec<_>) = own.into_iter().partition(Policies::reads);
-        let tested = [rendered, &own].concat();
+        let state = errors
+            .keep(self.state.read(Purpose::State, &self.search, warnings))
+            .unwrap_or_default();
+        // They change what the policies under test are asked about.
+        let (mutating, state): (Vec<_>, Vec<_>) =
+            state.into_iter().partition(Policies::reads_as_mutating);
+        let tested = [rendered, &own, &mutating].concat();
         let policies = errors.keep(Policies::load(&tested, self.profile(), warnings));
-        let cluster = errors.keep(self.cluster(crds.unwrap_or_default(), &tested, warnings));
+        let cluster = errors.keep(self.cluster(crds.unwrap_or_default(), state, &tested, warnings));
         let (Some(policies), Some(cluster)) = (policies, cluster) else {
             return Err(errors);
         };
 
         let mut server = Server { cluster, policies };
         self.use_what_lies_beside_policies(beside, &mut server, warnings);
+        server
+            .cluster
+            .disabled_plugins
+            .clone_from(&self.disabled_plugins);
+        for policy in server
+            .policies
+            .all()
+            .filter(|policy| !render::is_rendered(policy))
+        {
+            warnings.extend(policy.rules_that_never_match(&server.cluster.kinds));
+        }
         if let Some(enforcement) = &enforcement {
             let plan = &enforcement.plan;
             errors.keep(render::self_check(
@@ -114,10 +140,10 @@ impl Sources {
     fn cluster(
         &self,
         crds: Vec<Crd>,
+        mut state: Vec<Document>,
         tested: &[Document],
         warnings: &mut Problems,
     ) -> Result<Cluster> {
-        let mut state = self.state.read(Purpose::State, &self.search, warnings)?;
         warnings.extend(unasked_policy(&state, tested));
         // So that a binding to the break-glass role takes effect.
         if self.state.is_given() || self.policies.is_given() {
@@ -198,7 +224,7 @@ impl Sources {
         {
             let error = Problem::error(
                 Code::MissingInput,
-                "the policy files hold no ValidatingAdmissionPolicy and no binding",
+                "the policy files hold no admission policy and no binding",
             );
             return Err(error
                 .help("check the path; a values file is given with `-f`")
@@ -247,6 +273,17 @@ impl Inputs {
         self.enforcement
             .as_ref()
             .map(|enforcement| &enforcement.plan)
+    }
+
+    /// What the schemas say against the expressions of the user's own policies.
+    pub(crate) fn slips(&self) -> Vec<Problem> {
+        let own = self
+            .server
+            .policies
+            .all()
+            .filter(|policy| !render::is_rendered(policy));
+        own.flat_map(|policy| policy.slips(&self.server.cluster.kinds))
+            .collect()
     }
 
     pub(crate) fn require_enforcement(&self) -> Result<&Enforcement, Problem> {

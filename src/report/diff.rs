@@ -1,8 +1,9 @@
-//! A stale folder, as a unified diff.
+//! Unified diffs: of a stale folder, and of what a mutation does to an object.
 
 use similar::TextDiff;
 
 use super::inert;
+use crate::document::{Json, to_yaml};
 use crate::enforcement::render::Change;
 
 pub(crate) fn changes(changes: &[Change]) -> String {
@@ -13,6 +14,20 @@ pub(crate) fn changes(changes: &[Change]) -> String {
         }
     }
     text
+}
+
+/// As YAML, with two lines around each change and no line numbers.
+pub(super) fn of_objects(before: &Json, after: &Json) -> String {
+    let (before, after) = (to_yaml(before), to_yaml(after));
+    let diff = TextDiff::from_lines(&before, &after);
+    let mut hunks = Vec::new();
+    for hunk in diff.unified_diff().context_radius(2).iter_hunks() {
+        hunks.push(String::from_iter(
+            hunk.iter_changes()
+                .map(|line| format!("{} {line}", line.tag())),
+        ));
+    }
+    hunks.join("  …\n")
 }
 
 fn unified(change: &Change) -> String {

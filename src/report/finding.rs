@@ -56,7 +56,7 @@ impl From<&Violation> for Finding {
 }
 
 impl Finding {
-    /// One for each failure, or for the refusal by RBAC.
+    /// One for each failure and each flaw of the object, or for the refusal by RBAC.
     pub(crate) fn of_answer(answer: &Answer<'_>, place: &Place) -> Vec<Self> {
         if let Decision::RefusedByRbac(message) = &answer.decision {
             return vec![Self::of_request(
@@ -68,6 +68,19 @@ impl Finding {
             )];
         }
         let mut findings = Vec::new();
+        if let Decision::Invalid(refusal) = &answer.decision {
+            for problem in refusal.problems.iter() {
+                let own = Self::from(problem);
+                let place = own.place.as_ref().unwrap_or(place);
+                findings.push(Self::of_request(
+                    answer,
+                    place,
+                    "invalid-object",
+                    Severity::Error,
+                    own.message,
+                ));
+            }
+        }
         for failure in &answer.outcome.failures {
             let (severity, message) = if failure.takes(Action::Deny) {
                 (Severity::Error, failure.denial())

@@ -42,6 +42,9 @@ fn case(case: &CaseResult, file: &str) -> TestCase {
         .map_or(TestCaseStatus::success(), mismatched);
     let mut written = TestCase::new(inert(&case.name).as_ref(), status);
     written.set_classname(inert(file).as_ref());
+    for id in &case.requirements {
+        written.add_property(("requirement", inert(id).as_ref()));
+    }
     written
 }
 

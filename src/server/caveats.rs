@@ -2,10 +2,14 @@
 //!
 //! No upstream file matches it: a real server gets the object with all of these filled in.
 
-use super::decision::{Answer, Decision};
+use std::collections::HashSet;
+
+use super::decision::{Answer, Decision, Doubt};
 use super::request::Request;
 use super::stages::Server;
-use crate::document::{Code, Document, JsonExt, KeyPath, Placeholder, Problem, Problems, Result};
+use crate::document::{
+    Code, Document, JsonExt, KeyPath, Place, Placeholder, Problem, Problems, Result,
+};
 
 impl Server {
     /// The `answer` to `manifest`, with a warning of all that was taken for granted.
@@ -17,12 +21,12 @@ impl Server {
         manifest: &Document,
         warnings: &mut Problems,
     ) -> Result<Option<Answer<'s>>> {
-        if let Decision::Invalid(problems) = answer.decision {
+        if let Some(unfilled) = unfilled(&answer.decision, manifest) {
             return self
-                .invalid(problems, &answer.request, manifest, warnings)
+                .unreadable(&unfilled, &answer.request, manifest, warnings)
                 .map(|()| None);
         }
-        let answer = answer.settled(|| manifest.origin.start())?;
+        let answer = answer.decided(|| manifest.origin.start())?;
         if answer.request.is_from_manifest {
             warnings.extend_once(self.default_namespace(&answer.request, manifest));
             warnings.extend_once(self.placeholder_that_matters(&answer.request, manifest));
@@ -30,37 +34,32 @@ impl Server {
         Ok(Some(answer))
     }
 
-    fn invalid(
+    fn unreadable(
         &self,
-        problems: Problems,
+        unfilled: &[Placeholder],
         request: &Request,
         manifest: &Document,
         warnings: &mut Problems,
     ) -> Result<()> {
-        let placeholders = Placeholder::all_in(&manifest.value, &KeyPath::ROOT);
         let is_covered = self.policies.that_may_match(request).next().is_some();
         let mut errors = Problems::default();
-        for problem in problems {
-            let is_cause =
-                |one: &&Placeholder| problem.place == Some(manifest.origin.value(&one.path));
-            match placeholders.iter().find(is_cause) {
-                None => errors.push(problem),
-                Some(cause) if is_covered => {
-                    errors.push(
-                        manifest
-                            .error(cause.code(), &cause.path, cause.message())
-                            .help(cause.mend()),
-                    );
-                }
-                Some(cause) => {
-                    let message = format!(
-                        "{}; no policy covers a {}, so it is skipped",
-                        cause.message(),
-                        manifest.kind()
-                    );
-                    warnings.push_once(Problem::note(cause.code(), message).at(problem.place));
-                }
+        for cause in unfilled {
+            if is_covered {
+                errors.push(
+                    manifest
+                        .error(cause.code(), &cause.path, cause.message())
+                        .help(cause.mend()),
+                );
+                continue;
             }
+            let message = format!(
+                "{}; no policy covers a {}, so it is skipped",
+                cause.message(),
+                manifest.kind()
+            );
+            warnings.push_once(
+                Problem::note(cause.code(), message).at(manifest.origin.value(&cause.path)),
+            );
         }
         errors.or(())
     }
@@ -105,4 +104,20 @@ impl Server {
         }
         None
     }
+}
+
+/// The placeholders in `manifest`, if they are all that is wrong with it.
+fn unfilled(decision: &Decision<'_>, manifest: &Document) -> Option<Vec<Placeholder>> {
+    let problems = match decision {
+        Decision::Invalid(refusal) => &refusal.problems,
+        Decision::Undecided(Doubt::Stage(problems)) => problems,
+        _ => return None,
+    };
+    let mut placeholders = Placeholder::all_in(&manifest.value, &KeyPath::ROOT);
+    let blamed: HashSet<_> = problems
+        .iter()
+        .map(|problem| problem.place.as_ref().map(Place::span))
+        .collect();
+    placeholders.retain(|one| blamed.contains(&Some(manifest.origin.value(&one.path).span())));
+    (!blamed.is_empty() && placeholders.len() >= blamed.len()).then_some(placeholders)
 }

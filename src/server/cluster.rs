@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::group_version::GroupVersionKind;
 use super::kinds::Kinds;
-use super::mutator::Mutator;
+use super::plugin::Plugin;
 use super::profile::Profile;
 use super::rbac::Rbac;
 use super::request::Body;
+use super::webhook::Webhook;
 use crate::document::{Json, JsonExt};
 
 #[derive(Clone, Debug, Default)]
@@ -16,7 +17,8 @@ pub(crate) struct Cluster {
     pub(crate) rbac: Rbac,
     /// By group and kind, then by namespace and name.
     objects: HashMap<(String, String), BTreeMap<(String, String), Body>>,
-    pub(super) mutators: Vec<Mutator>,
+    pub(super) webhooks: Vec<Webhook>,
+    pub(crate) disabled_plugins: Vec<Plugin>,
 }
 
 impl Cluster {
@@ -26,6 +28,10 @@ impl Cluster {
             rbac: Rbac::new(profile),
             ..Self::default()
         }
+    }
+
+    pub(super) fn runs(&self, plugin: Plugin) -> bool {
+        !self.disabled_plugins.contains(&plugin)
     }
 
     /// A later object of the same name replaces an earlier one.

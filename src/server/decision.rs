@@ -3,7 +3,8 @@
 //! Follows the end of `Dispatch` in `k8s.io/apiserver/pkg/admission/plugin/policy/validating/dispatcher.go`.
 
 use super::request::Request;
-use super::stages::admit::{Action, Failure, Outcome, Policy, Reason, Response};
+use super::stages::admit::{Action, Failure, Outcome, Policy, Response};
+use super::status::{Reason, Refusal, Status};
 use crate::cel::Unknown;
 use crate::document::{Code, Place, Problem, Problems, Result};
 
@@ -15,8 +16,8 @@ pub(crate) enum Decision<'p> {
     Unmatched,
     /// With the failure that the server quotes.
     Denied(Box<Failure<'p>>),
-    /// The server cannot decode the object.
-    Invalid(Problems),
+    /// The server refuses the object itself, before any validating policy is asked.
+    Invalid(Box<Refusal>),
     /// With the server's message. The policies were never asked.
     RefusedByRbac(String),
     Undecided(Doubt<'p>),
@@ -35,24 +36,44 @@ pub(crate) enum Remark {
 #[derive(Clone, Debug)]
 pub(crate) enum Doubt<'p> {
     /// A stage before admission cannot run.
-    Stage(Problem),
+    Stage(Problems),
     Policy(&'p Policy, Unknown),
 }
 
+impl Decision<'_> {
+    pub(super) fn undecided(why: impl Into<Problems>) -> Self {
+        Self::Undecided(Doubt::Stage(why.into()))
+    }
+
+    pub(crate) fn admits(&self) -> bool {
+        matches!(self, Self::Admitted(_) | Self::Unmatched)
+    }
+}
+
+impl From<Refusal> for Decision<'_> {
+    fn from(refusal: Refusal) -> Self {
+        Self::Invalid(refusal.into())
+    }
+}
+
+impl From<Box<Refusal>> for Decision<'_> {
+    fn from(refusal: Box<Refusal>) -> Self {
+        Self::Invalid(refusal)
+    }
+}
+
 impl Doubt<'_> {
-    pub(crate) fn problem(&self) -> Problem {
+    pub(crate) fn problems(&self) -> Problems {
         match self {
-            Self::Stage(problem) => problem.clone(),
-            Self::Policy(policy, cause) => Problem::error(
-                Code::Undecided,
-                format!(
+            Self::Stage(problems) => problems.clone(),
+            Self::Policy(policy, cause) => {
+                let message = format!(
                     "policy `{}` cannot be decided offline: {cause}",
                     policy.name
-                ),
-            )
-            .help(
-                "give what is missing, or ask a real server with `kubectl apply --dry-run=server`",
-            ),
+                );
+                let help = "give what is missing, or ask a real server with `kubectl apply --dry-run=server`";
+                Problem::error(Code::Undecided, message).help(help).into()
+            }
         }
     }
 }
@@ -108,12 +129,24 @@ impl<'p> Answer<'p> {
         }
     }
 
-    /// An error, at the request's `place`, if the object is invalid or the answer is not known.
-    pub(crate) fn settled(self, place: impl FnOnce() -> Place) -> Result<Self> {
+    /// An error if the answer is not known. One that has no place of its own is put at the request's.
+    pub(crate) fn decided(self, place: impl Fn() -> Place) -> Result<Self> {
+        let Decision::Undecided(doubt) = &self.decision else {
+            return Ok(self);
+        };
+        let mut problems = Problems::default();
+        for problem in doubt.problems() {
+            let place = problem.place.clone().unwrap_or_else(&place);
+            problems.push(problem.at(place));
+        }
+        Err(problems)
+    }
+
+    /// For asking the policies alone: an object that cannot even be decoded is an error too.
+    pub(crate) fn settled(self, place: impl Fn() -> Place) -> Result<Self> {
         match self.decision {
-            Decision::Invalid(problems) => Err(problems),
-            Decision::Undecided(doubt) => Err(doubt.problem().at(place()).into()),
-            _ => Ok(self),
+            Decision::Invalid(refusal) => Err(refusal.problems),
+            _ => self.decided(place),
         }
     }
 
@@ -123,7 +156,7 @@ impl<'p> Answer<'p> {
             .outcome
             .undecided
             .iter()
-            .map(|(policy, cause)| Doubt::Policy(policy, cause.clone()).problem());
+            .flat_map(|(policy, cause)| Doubt::Policy(policy, cause.clone()).problems());
         self.outcome
             .assumptions
             .iter()
@@ -136,10 +169,14 @@ impl<'p> Answer<'p> {
         let told = self.outcome.remarks(&self.request.uid);
         match &self.decision {
             Decision::Admitted(_) | Decision::Unmatched => told,
-            Decision::Denied(failure) => told.refused(failure.reason, failure.denial()),
-            Decision::RefusedByRbac(message) => told.refused(Reason::Forbidden, message.clone()),
-            Decision::Invalid(problems) => told.refused(Reason::Invalid, problems.to_string()),
-            Decision::Undecided(doubt) => told.refused(Reason::Invalid, doubt.problem().message),
+            Decision::Denied(failure) => told.refused(failure.status()),
+            Decision::RefusedByRbac(message) => {
+                told.refused(Status::new(Reason::Forbidden, message.clone()))
+            }
+            Decision::Invalid(refusal) => told.refused(refusal.status.clone()),
+            Decision::Undecided(doubt) => {
+                told.refused(Status::new(Reason::Invalid, doubt.problems().to_string()))
+            }
         }
     }
 }

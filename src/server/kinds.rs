@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::crd::Crd;
 use super::group_version::{GroupResource, GroupVersionKind, GroupVersionResource};
 use super::profile::Profile;
-use super::served::{Definition, Index, Served};
+use super::schema::View;
+use super::served::{Definition, Index, MetadataRules, Served};
 use crate::document::JsonExt;
 
 /// The built-in kinds, and those of the CRDs added.
@@ -57,6 +58,7 @@ impl Kinds {
                     kind,
                     is_namespaced: crd.is_namespaced,
                     definition,
+                    metadata: MetadataRules::default(),
                 });
             }
         }
@@ -93,6 +95,21 @@ impl Kinds {
         self.of_kind(kind)
             .iter()
             .find(|served| served.kind == *kind && served.subresource.is_empty())
+    }
+
+    pub(crate) fn view<'s>(&self, served: &'s Served) -> View<'s> {
+        let built_in = self.profile.built_in;
+        let schema = match served.definition {
+            Definition::BuiltIn(name) => built_in.go_type(name).map(|found| &found.schema),
+            _ => served.custom_schema(),
+        };
+        View::of_resource(schema, built_in)
+    }
+
+    /// Built in and custom.
+    pub(super) fn resources(&self) -> impl Iterator<Item = &GroupResource> {
+        let built_in = self.profile.built_in.kinds().by_resource.keys();
+        built_in.chain(self.custom.by_resource.keys())
     }
 
     /// The other names under which the server offers the same objects; `None` when the resource is unknown.

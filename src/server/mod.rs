@@ -6,10 +6,12 @@ mod caveats;
 mod cluster;
 mod crd;
 mod decision;
+mod field;
 mod group_version;
 mod kinds;
-mod mutator;
+mod managed;
 mod namespace;
+mod plugin;
 mod profile;
 mod rbac;
 mod request;
@@ -21,8 +23,11 @@ mod served;
 mod stages;
 mod stand_ins;
 mod state;
+mod status;
 mod user;
 mod variable;
+mod webhook;
+mod workload;
 
 pub(crate) use cluster::Cluster;
 pub(crate) use crd::Crd;
@@ -35,7 +40,12 @@ pub(crate) use rbac::{Grant, Member, Names, Rbac, Right};
 pub(crate) use request::{Body, Operation, Request};
 pub(crate) use requests::Requests;
 
+pub(crate) use plugin::Plugin;
 pub(crate) use schema::Misfit;
 pub(crate) use selector::Selector;
-pub(crate) use stages::{Asking, Draft, Server, admit};
+pub(crate) use stages::{
+    Asking, Client, Depth, Draft, FieldValidation, PatchType, Sending, Server, admit,
+};
+pub(crate) use status::Refusal;
 pub(crate) use user::{MASTERS_GROUP, ServiceAccount, User};
+pub(crate) use workload::pod_of;

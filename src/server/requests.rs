@@ -5,44 +5,26 @@ use std::collections::HashMap;
 use super::decision::Answer;
 use super::request::{Operation, Request};
 use super::review::Review;
-use super::stages::{Asking, Draft, Server, route};
+use super::stages::{Asking, Client, Draft, FieldValidation, Sending, Server, route};
 use super::user::{ServiceAccount, User};
 use crate::document::{Code, Document, JsonExt, KeyPath, Origin, Problem, Problems, Result};
 
 /// What a plain manifest does not say of its request.
+#[derive(Default)]
 pub(crate) struct Requests {
-    user: Option<User>,
-    operation: Option<Operation>,
-    subresource: String,
-    /// By name; `None` when none were given.
-    stored: Option<HashMap<String, Vec<Document>>>,
+    pub(crate) user: Option<User>,
+    pub(crate) operation: Option<Operation>,
+    pub(crate) subresource: String,
+    pub(crate) stored: Option<Stored>,
+    pub(crate) sending: Sending,
+    pub(crate) field_manager: Option<String>,
+    pub(crate) validation: Option<FieldValidation>,
 }
 
-impl Requests {
-    pub(crate) fn new(
-        user: Option<User>,
-        operation: Option<Operation>,
-        subresource: String,
-        stored: Option<Vec<Document>>,
-    ) -> Self {
-        let by_name = |documents: Vec<Document>| {
-            let mut index = HashMap::<_, Vec<_>>::new();
-            documents.into_iter().for_each(|document| {
-                index
-                    .entry(document.name().to_owned())
-                    .or_default()
-                    .push(document)
-            });
-            index
-        };
-        Self {
-            user,
-            operation,
-            subresource,
-            stored: stored.map(by_name),
-        }
-    }
+/// The objects of `--old`, by name.
+pub(crate) struct Stored(HashMap<String, Vec<Document>>);
 
+impl Requests {
     pub(crate) fn answer<'s>(
         &self,
         document: &Document,
@@ -59,7 +41,9 @@ impl Requests {
                 warnings,
             );
         }
-        route::kind_of(document)?;
+        if !matches!(self.sending, Sending::Patch(_)) {
+            route::kind_of(document)?;
+        }
         let Some(user) = &self.user else {
             let error = document.error(
                 Code::InvalidRequest,
@@ -68,11 +52,7 @@ impl Requests {
             );
             return Err(error.help("say who sends it, with `--as USER`"));
         };
-        let old = self
-            .stored
-            .as_ref()
-            .map(|stored| self.stored_twin(stored, document))
-            .transpose()?;
+        let old = self.old(document)?;
         let operation = self.operation.unwrap_or(if old.is_some() {
             Operation::Update
         } else {
@@ -85,6 +65,11 @@ impl Requests {
                 operation,
                 subresource: &self.subresource,
                 user,
+                client: Client {
+                    sending: self.sending,
+                    field_manager: self.field_manager.as_deref(),
+                    validation: self.validation,
+                },
             },
             asking,
             warnings,
@@ -111,8 +96,10 @@ impl Requests {
             || self.operation.is_some()
             || self.stored.is_some()
             || !self.subresource.is_empty()
+            || self.sending != Sending::Object
+            || self.field_manager.is_some()
         {
-            let message = "an AdmissionReview is taken as it is: `--as`, `--operation`, `--old` and `--subresource` do not apply to it";
+            let message = "an AdmissionReview is taken as it is: `--as`, `--old` and the other flags of a request do not apply to it";
             return Some(Problem::warning(Code::UnusedInput, message));
         }
         (request.user.groups.is_empty()
@@ -126,32 +113,70 @@ impl Requests {
         })
     }
 
-    /// Of the same name. Where several are, of the same namespace and kind.
-    fn stored_twin<'s>(
-        &self,
-        stored: &'s HashMap<String, Vec<Document>>,
-        manifest: &Document,
-    ) -> Result<&'s Document, Problem> {
-        let namespace = |document: &Document| {
-            document
-                .value
-                .at(&["metadata", "namespace"])
-                .as_str()
-                .unwrap_or("default")
-                .to_owned()
+    /// An apply creates what is not stored.
+    fn old(&self, manifest: &Document) -> Result<Option<&Document>, Problem> {
+        let Some(stored) = &self.stored else {
+            return Ok(None);
         };
-        let is_twin = |old: &&Document| {
-            namespace(old) == namespace(manifest)
-                && (old.kind() == manifest.kind() || !self.subresource.is_empty())
+        let is_apply = matches!(self.sending, Sending::Apply { .. });
+        let is_about_another =
+            matches!(self.sending, Sending::Patch(_)) || self.operation == Some(Operation::Connect);
+        let found = match stored.named(manifest.name()) {
+            _ if is_about_another && manifest.name().is_empty() => stored.only(),
+            [only] if !is_apply => Some(only),
+            several => several.iter().find(|old| self.is_twin(old, manifest)),
         };
-        let found = match stored.get(manifest.name()).map_or(&[][..], Vec::as_slice) {
-            [only] => Some(only),
-            several => several.iter().find(is_twin),
+        if found.is_some() || is_apply {
+            return Ok(found);
+        }
+        let (message, help) = match manifest.name() {
+            "" if is_about_another => (
+                "`--old` does not hold exactly one object".to_owned(),
+                "give one, or name it in `metadata.name`",
+            ),
+            name => (
+                format!("`--old` holds no stored object for `{name}`"),
+                "an update keeps its name, namespace and kind; evaluate a new object without `--old`",
+            ),
         };
-        found.ok_or_else(|| {
-            let error = manifest
-                .error(Code::InvalidRequest, ["metadata", "name"], format!("`--old` holds no stored object for `{}`", manifest.name()));
-            error.help("an update keeps its name, namespace and kind; evaluate a new object without `--old`")
-        })
+        Err(manifest
+            .error(Code::InvalidRequest, ["metadata", "name"], message)
+            .help(help))
+    }
+
+    fn is_twin(&self, old: &Document, manifest: &Document) -> bool {
+        let [stored, sent] =
+            [old, manifest].map(|one| one.value.at(&["metadata", "namespace"]).as_str());
+        // A stored object with none is cluster-scoped, and then the manifest's is ignored.
+        let is_beside = stored.is_none() && self.sending != Sending::Object
+            || stored.unwrap_or("default") == sent.unwrap_or("default");
+        is_beside
+            && (old.kind() == manifest.kind()
+                || manifest.kind().is_empty()
+                || !self.subresource.is_empty())
+    }
+}
+
+impl FromIterator<Document> for Stored {
+    fn from_iter<I: IntoIterator<Item = Document>>(documents: I) -> Self {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for document in documents {
+            by_name
+                .entry(document.name().to_owned())
+                .or_default()
+                .push(document);
+        }
+        Self(by_name)
+    }
+}
+
+impl Stored {
+    fn named(&self, name: &str) -> &[Document] {
+        self.0.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn only(&self) -> Option<&Document> {
+        let mut all = self.0.values().flatten();
+        all.next().filter(|_| all.next().is_none())
     }
 }

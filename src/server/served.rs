@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use super::crd::Crd;
 use super::group_version::{GroupResource, GroupVersionKind, GroupVersionResource};
+use super::schema::Schema;
+use crate::document::JsonExt;
 
 /// One version of a resource or subresource.
 #[derive(Clone, Debug)]
@@ -16,6 +18,26 @@ pub(crate) struct Served {
     pub(crate) kind: GroupVersionKind,
     pub(crate) is_namespaced: bool,
     pub(super) definition: Definition,
+    pub(super) metadata: MetadataRules,
+}
+
+/// What one kind demands of its metadata. The default is that of a custom resource.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct MetadataRules {
+    pub(super) name: NameRule,
+    /// Otherwise a finalizer with no domain gets only a warning.
+    pub(super) wants_qualified_finalizers: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum NameRule {
+    #[default]
+    Subdomain,
+    Label,
+    /// A label that starts with a letter.
+    LetterLabel,
+    /// Anything that fits in a URL.
+    Segment,
 }
 
 #[derive(Clone, Debug)]
@@ -43,6 +65,35 @@ impl Served {
             self.definition,
             Definition::BuiltIn(_) | Definition::Custom(_)
         )
+    }
+
+    /// Whether it opens a stream, as `pods/exec` does, and stores nothing.
+    pub(super) fn is_for_connect(&self) -> bool {
+        self.built_in_kind()
+            .is_some_and(|kind| kind.ends_with("Options"))
+    }
+
+    /// It is answered, and never stored, so it needs no name.
+    pub(super) fn is_review(&self) -> bool {
+        self.built_in_kind()
+            .is_some_and(|kind| kind.ends_with("Review"))
+    }
+
+    /// The schema in its CRD.
+    pub(super) fn custom_schema(&self) -> Option<&Schema> {
+        match &self.definition {
+            Definition::Custom(crd) => crd.schema(&self.resource.version),
+            _ => None,
+        }
+    }
+
+    /// A setting of its CRD's `scale` subresource, such as `specReplicasPath`.
+    pub(super) fn scale_path(&self, setting: &str) -> Option<&str> {
+        let Definition::Custom(crd) = &self.definition else {
+            return None;
+        };
+        let version = crd.version(&self.resource.version);
+        version.at(&["subresources", "scale", setting]).as_str()
     }
 
     /// The kind's name, if it is built in.

@@ -5,13 +5,26 @@
 use super::cluster::Cluster;
 use super::crd::Crd;
 use super::group_version::GroupVersionKind;
-use super::mutator::Mutator;
 use super::profile::Profile;
 use super::stages::admit::Policies;
 use super::stages::{fetch, route};
+use super::webhook::Webhook;
 use crate::document::{Code, Document, Json, JsonExt, Problem, Problems, Result, nearest};
 
-const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+pub(super) const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+
+/// The kinds that change what admission does with other objects.
+const READ_BY_PLUGINS: [&str; 9] = [
+    "IngressClass",
+    "LimitRange",
+    "MutatingWebhookConfiguration",
+    "PriorityClass",
+    "ResourceQuota",
+    "RuntimeClass",
+    "ServiceAccount",
+    "StorageClass",
+    "ValidatingWebhookConfiguration",
+];
 
 impl Cluster {
     pub(crate) fn new(
@@ -43,7 +56,7 @@ impl Cluster {
     }
 
     pub(crate) fn authorizes_or_mutates(object: &Document) -> bool {
-        object.api_version().starts_with(RBAC_GROUP) || Mutator::KINDS.contains(&object.kind())
+        object.api_version().starts_with(RBAC_GROUP) || READ_BY_PLUGINS.contains(&object.kind())
     }
 
     /// Adds objects that were found beside other inputs. What the cluster holds already stays.
@@ -104,7 +117,7 @@ impl Cluster {
         if kind.group == RBAC_GROUP {
             self.rbac.add(&stored)?;
         }
-        self.mutators.extend(Mutator::read(&stored));
+        self.webhooks.extend(Webhook::read(&stored));
         self.store(kind, stored.value);
         Ok(())
     }
@@ -112,7 +125,7 @@ impl Cluster {
     /// Such an object would be stored, and never found by what looks for it.
     fn misspelt_kind(&self, document: &Document) -> Option<Problem> {
         let kind = route::kind_of(document).ok()?;
-        if !self.kinds.of_kind(&kind).is_empty() || Mutator::KINDS.contains(&document.kind()) {
+        if !self.kinds.of_kind(&kind).is_empty() || Policies::reads(document) {
             return None;
         }
         let near = nearest(&kind.kind, self.kinds.kinds_in(&kind.group));

@@ -4,13 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::error::Error;
 
 use super::format::{
-    Case, NameOrRequester, Patch, PathOrInline, Requester, Suite, existing, invalid,
+    Case, NameOrRequester, Patch, PathOrInline, Requester, Suite, Verb, existing, invalid,
 };
 use crate::document::{
     Document, Json, KeyPath, Origin, Problem, Problems, Result, Search, did_you_mean,
 };
 use crate::server::admit::{Policies, Policy, Role};
-use crate::server::{Draft, Operation, ServiceAccount, User};
+use crate::server::{Client, Draft, Operation, PatchType, Sending, ServiceAccount, User};
 
 /// One write, which each of a case's requesters sends.
 pub(super) struct Writes {
@@ -18,18 +18,24 @@ pub(super) struct Writes {
     old: Option<Document>,
     operation: Operation,
     subresource: String,
+    sending: Sending,
     /// Each with the name under which it is reported.
     pub(super) senders: Vec<(String, User)>,
 }
 
 impl Writes {
-    pub(super) fn draft<'w>(&'w self, user: &'w User) -> Draft<'w> {
+    pub(super) fn draft<'w>(&'w self, case: &'w Case, user: &'w User) -> Draft<'w> {
         Draft {
             manifest: &self.manifest,
             old: self.old.as_ref(),
             operation: self.operation,
             subresource: &self.subresource,
             user,
+            client: Client {
+                sending: self.sending,
+                field_manager: case.field_manager.as_deref(),
+                validation: case.validate,
+            },
         }
     }
 }
@@ -65,16 +71,62 @@ impl<'s> Reader<'s> {
         self.check_policy(case, path)?;
         self.check_annotations(case, path)?;
         let operation = match case.operation {
-            Some(verb) => verb.into(),
-            None if old.is_some() => Operation::Update,
-            None => Operation::Create,
+            Some(Verb::Delete) => Operation::Delete,
+            Some(Verb::Connect) => Operation::Connect,
+            Some(Verb::Update) => Operation::Update,
+            None | Some(Verb::Apply) if old.is_some() => Operation::Update,
+            None | Some(Verb::Apply | Verb::Create) => Operation::Create,
         };
         Ok(Writes {
             manifest,
             old,
             operation,
             subresource: case.subresource.clone(),
+            sending: self.sending(case, path)?,
             senders: self.senders(case, &path.key("as"))?,
+        })
+    }
+
+    /// In version 1 a patch only spares writing the new object out, and that object is sent.
+    fn sending(&self, case: &Case, path: &KeyPath) -> Result<Sending, Problem> {
+        let is_apply = case.operation == Some(Verb::Apply);
+        let is_update = matches!(case.operation, None | Some(Verb::Update));
+        for (key, is_stray, help) in [
+            (
+                "forceConflicts",
+                case.force_conflicts && !is_apply,
+                "add `operation: apply`",
+            ),
+            (
+                "patchType",
+                case.patch_type.is_some() && case.patch.is_none(),
+                "add `patch`",
+            ),
+            (
+                "patch",
+                case.patch.is_some() && !is_update && !self.suite.is_version_1(),
+                "remove `operation`",
+            ),
+        ] {
+            if is_stray {
+                return Err(invalid(
+                    self.document,
+                    path.key(key),
+                    format!("`{key}` does nothing here"),
+                )
+                .help(help));
+            }
+        }
+        Ok(match &case.patch {
+            _ if is_apply => Sending::Apply {
+                is_forced: case.force_conflicts,
+            },
+            _ if self.suite.is_version_1() => Sending::Object,
+            None => Sending::Object,
+            Some(Patch::Merge(_)) => Sending::Patch(case.patch_type.unwrap_or(PatchType::Merge)),
+            Some(Patch::Operations(_)) => {
+                Sending::Patch(case.patch_type.unwrap_or(PatchType::Json))
+            }
         })
     }
 
@@ -88,7 +140,7 @@ impl<'s> Reader<'s> {
         };
         let names: Vec<_> = self
             .policies
-            .iter()
+            .all()
             .map(|policy| policy.name.as_str())
             .collect();
         let error = invalid(
@@ -183,6 +235,13 @@ impl<'s> Reader<'s> {
     }
 
     fn patched(&self, old: &Document, patch: &Patch, path: &KeyPath) -> Result<Document, Problem> {
+        if let Some(written) = self
+            .document
+            .part(path)
+            .filter(|_| !self.suite.is_version_1())
+        {
+            return Ok(written);
+        }
         let mut value = old.value.clone();
         if let Err(why) = apply(patch, &mut value) {
             let error = invalid(

@@ -7,7 +7,9 @@ use serde::Serialize;
 
 use crate::cel::{Branch, Trace};
 use crate::document::Place;
-use crate::server::admit::{Expression, Outcome, Policies, Policy, Role, Step};
+use crate::enforcement::render;
+use crate::inputs::Inputs;
+use crate::server::admit::{Expression, Outcome, Policy, Role, Step};
 
 /// The same expression of the same policy is one, whichever suites reach it.
 #[derive(Debug, Default)]
@@ -31,6 +33,8 @@ pub(crate) struct Point {
     pub(crate) expression: String,
     pub(crate) was_true: bool,
     pub(crate) was_false: bool,
+    #[serde(skip)]
+    is_counted: bool,
 }
 
 impl Key {
@@ -50,6 +54,11 @@ impl Key {
 }
 
 impl Point {
+    fn drive(&mut self, was_true: bool, was_false: bool) {
+        self.was_true |= was_true;
+        self.was_false |= was_false;
+    }
+
     fn new(policy: &Policy, expression: &Expression, branch: Branch) -> Self {
         let words: Vec<_> = expression.program.source()[branch.span.clone()]
             .split_whitespace()
@@ -60,6 +69,7 @@ impl Point {
             place: expression.place(branch.span),
             was_true: false,
             was_false: false,
+            is_counted: true,
         }
     }
 }
@@ -69,15 +79,33 @@ fn branches(expression: &Expression, trace: &Trace) -> impl Iterator<Item = Bran
     trace.branches(&expression.program, is_a_test).into_iter()
 }
 
+/// Where the user's own CEL starts in `expression`. A guardrail's stands at the end of what is rendered.
+fn start_of_own(policy: &Policy, expression: &Expression, inputs: &Inputs) -> Option<usize> {
+    if !render::is_rendered(policy) {
+        return Some(0);
+    }
+    inputs
+        .plan()?
+        .guardrail(&policy.name)?
+        .start_of_own(expression.program.source())
+}
+
 impl Coverage {
     /// With nothing driven yet.
-    pub(super) fn of(policies: &Policies) -> Self {
+    pub(super) fn of(inputs: &Inputs, with_generated: bool) -> Self {
         let mut all = BTreeMap::new();
-        for policy in policies.iter() {
+        for policy in inputs.server.policies.all() {
             for expression in policy.expressions() {
+                let start = if with_generated {
+                    Some(0)
+                } else {
+                    start_of_own(policy, expression, inputs)
+                };
                 let trace = Trace::new(&expression.program);
-                let points = branches(expression, &trace)
-                    .map(|branch| Point::new(policy, expression, branch));
+                let points = branches(expression, &trace).map(|branch| Point {
+                    is_counted: start.is_some_and(|start| branch.span.start >= start),
+                    ..Point::new(policy, expression, branch)
+                });
                 all.insert(Key::of(policy, expression), points.collect());
             }
         }
@@ -101,35 +129,41 @@ impl Coverage {
     }
 
     fn record_one(&mut self, policy: &Policy, expression: &Expression, trace: &Trace) {
-        if let Some(points) = self.0.get_mut(&Key::of(policy, expression)) {
-            drive(
-                points,
-                branches(expression, trace).map(|branch| (branch.was_true, branch.was_false)),
-            );
+        let points = self.0.get_mut(&Key::of(policy, expression));
+        for (point, branch) in points
+            .into_iter()
+            .flatten()
+            .zip(branches(expression, trace))
+        {
+            point.drive(branch.was_true, branch.was_false);
         }
+    }
+
+    fn counted(&self) -> impl Iterator<Item = &Point> {
+        self.0.values().flatten().filter(|point| point.is_counted)
     }
 
     pub(crate) fn merge(&mut self, other: Self) {
         for (key, points) in other.0 {
             match self.0.get_mut(&key) {
-                Some(known) => drive(
-                    known,
-                    points.iter().map(|point| (point.was_true, point.was_false)),
-                ),
+                Some(known) => {
+                    for (own, other) in known.iter_mut().zip(points) {
+                        own.drive(other.was_true, other.was_false);
+                        own.is_counted |= other.is_counted;
+                    }
+                }
                 None => drop(self.0.insert(key, points)),
             }
         }
     }
 
     pub(crate) fn total(&self) -> usize {
-        self.0.values().map(Vec::len).sum()
+        self.counted().count()
     }
 
     pub(crate) fn gaps(&self) -> Vec<&Point> {
         let mut gaps: Vec<_> = self
-            .0
-            .values()
-            .flatten()
+            .counted()
             .filter(|point| !(point.was_true && point.was_false))
             .collect();
         gaps.sort_by_key(|point| {
@@ -143,18 +177,11 @@ impl Coverage {
         gaps
     }
 
-    /// Rounded down, so that 100 means all.
+    /// Rounded down, so that 100 means that nothing is left to drive.
     pub(crate) fn percent(&self) -> f64 {
         (1000 * (self.total() - self.gaps().len()))
             .checked_div(self.total())
-            .unwrap_or(0) as f64
+            .unwrap_or(1000) as f64
             / 10.0
-    }
-}
-
-fn drive(points: &mut [Point], driven: impl Iterator<Item = (bool, bool)>) {
-    for (point, (was_true, was_false)) in points.iter_mut().zip(driven) {
-        point.was_true |= was_true;
-        point.was_false |= was_false;
     }
 }

@@ -1,4 +1,4 @@
-//! The suite file, version 1. Users store these: add to it, and change nothing.
+//! The suite file. Users store these: add to it, and change nothing.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,16 +12,39 @@ use crate::document::{
 };
 use crate::enforcement::values::Layers;
 use crate::inputs::{Documents, Sources};
-use crate::server::{KubeVersion, Operation};
+use crate::server::{Depth, FieldValidation, KubeVersion, PatchType, Plugin};
 
 pub(super) const VERSION_KEY: &str = "suiteVersion";
-pub(super) const VERSION: i64 = 1;
+pub(super) const VERSION: i64 = 2;
+
+/// The keys that version 1 lacks.
+const NEW_IN_SUITE: [&str; 2] = ["policyOnly", "disableAdmissionPlugins"];
+const NEW_IN_CASE: [&str; 8] = [
+    "state",
+    "patchType",
+    "fieldManager",
+    "forceConflicts",
+    "validate",
+    "policyOnly",
+    "expectObject",
+    "requirement",
+];
+
+/// Version 1 keeps the verdicts that it has always had, which these would change.
+const OFF_IN_VERSION_1: [Plugin; 6] = [
+    Plugin::LimitRanger,
+    Plugin::ServiceAccount,
+    Plugin::DefaultStorageClass,
+    Plugin::RuntimeClass,
+    Plugin::DefaultIngressClass,
+    Plugin::MutatingAdmissionPolicy,
+];
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Suite {
     #[serde(rename = "suiteVersion")]
-    _version: i64,
+    version: i64,
     pub(super) name: Option<String>,
     values: Option<OneOrMany<PathOrInline>>,
     select: Option<String>,
@@ -33,6 +56,10 @@ pub(super) struct Suite {
     kube_version: Option<String>,
     #[serde(default)]
     pub(super) rbac: bool,
+    #[serde(default)]
+    policy_only: bool,
+    #[serde(default)]
+    disable_admission_plugins: Vec<Plugin>,
     #[serde(default)]
     pub(super) requesters: BTreeMap<String, Requester>,
     #[serde(default)]
@@ -52,7 +79,16 @@ pub(super) struct Case {
     pub(super) object: Option<PathOrInline>,
     pub(super) old_object: Option<PathOrInline>,
     pub(super) patch: Option<Patch>,
+    pub(super) patch_type: Option<PatchType>,
+    pub(super) field_manager: Option<String>,
+    #[serde(default)]
+    pub(super) force_conflicts: bool,
+    pub(super) validate: Option<FieldValidation>,
+    state: Option<OneOrMany<PathOrInline>>,
     pub(super) rbac: Option<bool>,
+    policy_only: Option<bool>,
+    requirement: Option<OneOrMany<String>>,
+    pub(super) expect_object: Option<JsonMap>,
     pub(super) expect: Expect,
     pub(super) policy: Option<String>,
     pub(super) message: Option<String>,
@@ -83,6 +119,7 @@ pub(crate) enum Expect {
     Audited,
     RefusedByRbac,
     Unmatched,
+    Invalid,
 }
 
 impl fmt::Display for Expect {
@@ -91,22 +128,15 @@ impl fmt::Display for Expect {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Verb {
     Create,
     Update,
     Delete,
-}
-
-impl From<Verb> for Operation {
-    fn from(verb: Verb) -> Self {
-        match verb {
-            Verb::Create => Self::Create,
-            Verb::Update => Self::Update,
-            Verb::Delete => Self::Delete,
-        }
-    }
+    Connect,
+    /// Server-side.
+    Apply,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -156,6 +186,9 @@ impl Suite {
     pub(super) fn read(document: &Document) -> Result<Self> {
         check_version(document)?;
         let suite: Self = document::schema::read(document)?;
+        if suite.is_version_1() {
+            suite.refuse_what_is_new(document)?;
+        }
         match &suite.expect_invalid {
             None if suite.cases.is_empty() => {
                 let error = invalid(document, ["cases"], "the suite has no case");
@@ -172,6 +205,38 @@ impl Suite {
         }
     }
 
+    pub(super) fn is_version_1(&self) -> bool {
+        self.version == 1
+    }
+
+    fn refuse_what_is_new(&self, document: &Document) -> Result<(), Problem> {
+        let mut paths: Vec<KeyPath> = NEW_IN_SUITE.map(|key| [key].into()).into();
+        for (index, case) in self.cases.iter().enumerate() {
+            let path = KeyPath::from(["cases"]).index(index);
+            paths.extend(NEW_IN_CASE.map(|key| path.key(key)));
+            paths.extend((case.operation == Some(Verb::Apply)).then(|| path.key("operation")));
+            paths.extend((case.expect == Expect::Invalid).then(|| path.key("expect")));
+        }
+        let Some(path) = paths
+            .iter()
+            .find(|path| path.find(&document.value).is_some())
+        else {
+            return Ok(());
+        };
+        let help = format!(
+            "set `{VERSION_KEY}: 2`; add `policyOnly: true` if its objects are only sketches"
+        );
+        Err(invalid(document, path, "a suite of version 1 cannot say this").help(help))
+    }
+
+    pub(super) fn depth(&self, case: &Case) -> Depth {
+        if self.is_version_1() || case.policy_only.unwrap_or(self.policy_only) {
+            Depth::PolicyOnly
+        } else {
+            Depth::Whole
+        }
+    }
+
     pub(super) fn sources(&self, document: &Document, search: &Search) -> Result<Sources> {
         let mut errors = Problems::default();
         let [values, crds, policies, state] = [
@@ -180,12 +245,13 @@ impl Suite {
             ("policies", &self.policies),
             ("state", &self.state),
         ]
-        .map(|(key, given)| gather(document, key, given.as_ref(), &mut errors));
-        if errors.is_empty() && !values.is_given() && !policies.is_given() {
+        .map(|(key, given)| gather(document, &[key].into(), given.as_ref(), &mut errors));
+        let has_schemas = !self.is_version_1() && (crds.is_given() || state.is_given());
+        if errors.is_empty() && !values.is_given() && !policies.is_given() && !has_schemas {
             let error = invalid(document, [VERSION_KEY], "the suite names no policy");
             errors.push(error.help("give it `values` or `policies`"));
         }
-        let version = errors.keep(self.version(document)).unwrap_or_default();
+        let version = errors.keep(self.kube_version(document)).unwrap_or_default();
         errors.or(Sources {
             values: Layers {
                 files: values.paths,
@@ -200,18 +266,54 @@ impl Suite {
             policies,
             state,
             version,
+            disabled_plugins: if self.is_version_1() {
+                OFF_IN_VERSION_1.into()
+            } else {
+                self.disable_admission_plugins.clone()
+            },
             search: search.clone(),
             ..Sources::default()
         })
     }
 
-    fn version(&self, document: &Document) -> Result<KubeVersion, Problem> {
+    fn kube_version(&self, document: &Document) -> Result<KubeVersion, Problem> {
         let Some(text) = &self.kube_version else {
             return Ok(KubeVersion::default());
         };
         text.parse().map_err(|why: String| {
             invalid(document, ["kubeVersion"], "`kubeVersion` is invalid").help(why)
         })
+    }
+}
+
+impl Case {
+    pub(super) fn requirements(&self) -> Vec<String> {
+        let entries = self
+            .requirement
+            .iter()
+            .flat_map(|ids| ids.entries(&KeyPath::ROOT));
+        entries.map(|(_, id)| id.clone()).collect()
+    }
+
+    /// The suite's `sources`, with what the cluster holds in this case alone; `None` if that is nothing.
+    pub(super) fn sources(
+        &self,
+        suite: &Document,
+        path: &KeyPath,
+        sources: &Sources,
+    ) -> Result<Option<Sources>> {
+        let mut errors = Problems::default();
+        let own = gather(suite, &path.key("state"), self.state.as_ref(), &mut errors);
+        errors.or(())?;
+        if !own.is_given() {
+            return Ok(None);
+        }
+        // Read here, since a later object wins and files come before what is written in place.
+        let mut sources = sources.clone();
+        let inline = sources.state.inline.get_or_insert_default();
+        inline.extend(Search::default().read_all(&own.paths, &mut Problems::default())?);
+        inline.extend(own.inline.unwrap_or_default());
+        Ok(Some(sources))
     }
 }
 
@@ -225,9 +327,10 @@ pub(super) fn invalid(
 
 fn check_version(document: &Document) -> Result<(), Problem> {
     match document.value.at(&[VERSION_KEY]).as_i64() {
-        Some(VERSION) => Ok(()),
+        Some(1..=VERSION) => Ok(()),
         Some(other) => {
-            let message = format!("this dcs-gitops reads suites of version {VERSION}, not {other}");
+            let message =
+                format!("this dcs-gitops reads suites of version 1 to {VERSION}, not {other}");
             Err(invalid(document, [VERSION_KEY], message).help("upgrade dcs-gitops"))
         }
         None => {
@@ -244,12 +347,12 @@ fn check_version(document: &Document) -> Result<(), Problem> {
 /// The files and the documents written in place, under one key of the suite.
 fn gather(
     suite: &Document,
-    key: &str,
+    key: &KeyPath,
     given: Option<&OneOrMany<PathOrInline>>,
     errors: &mut Problems,
 ) -> Documents {
     let mut documents = Documents::default();
-    let entries = given.map(|given| given.entries(&[key].into()));
+    let entries = given.map(|given| given.entries(key));
     for (path, entry) in entries.unwrap_or_default() {
         let PathOrInline::Path(name) = entry else {
             documents
@@ -262,7 +365,7 @@ fn gather(
             .paths
             .extend(errors.keep(existing(suite, &path, name)));
         // Inline values are laid last, whatever their place in the list.
-        if key == "values" && documents.inline.is_some() {
+        if *key == ["values"].into() && documents.inline.is_some() {
             let error = invalid(suite, &path, "a values file follows inline values");
             errors.push(error.help("list the files first"));
         }

@@ -2,7 +2,7 @@
 
 use super::format::{Case, Expect};
 use super::{CaseResult, Mismatch};
-use crate::document::{Place, Problems};
+use crate::document::{Json, KeyPath, Place, Problems};
 use crate::server::admit::{Action, Failure, Outcome};
 use crate::server::{Answer, Decision, Remark};
 
@@ -14,7 +14,8 @@ impl Expect {
             Decision::Admitted(Remark::Warned) => Self::Warned,
             Decision::Admitted(Remark::Audited) => Self::Audited,
             Decision::Unmatched => Self::Unmatched,
-            Decision::Denied(_) | Decision::Invalid(_) | Decision::Undecided(_) => Self::Denied,
+            Decision::Denied(_) | Decision::Undecided(_) => Self::Denied,
+            Decision::Invalid(_) => Self::Invalid,
             Decision::RefusedByRbac(_) => Self::RefusedByRbac,
         }
     }
@@ -34,12 +35,26 @@ pub(super) fn expectation(case: &Case) -> String {
             .iter()
             .map(|(key, value)| format!("with the annotation {key}={value:?}")),
     );
+    parts.extend(
+        case.expect_object
+            .iter()
+            .map(|_| "with the expected object".to_owned()),
+    );
     parts.join(" ")
 }
 
 /// What happened instead, if the case fails.
-pub(super) fn mismatch(case: &Case, answer: &Answer<'_>) -> Option<String> {
-    let got = Expect::of(answer);
+pub(super) fn mismatch(
+    case: &Case,
+    answer: &Answer<'_>,
+    stored: Option<&Json>,
+    is_schema_only: bool,
+) -> Option<String> {
+    let got = match Expect::of(answer) {
+        // With no policy at all, it is the schema that admits.
+        Expect::Unmatched if case.expect == Expect::Admitted && is_schema_only => Expect::Admitted,
+        other => other,
+    };
     if got != case.expect {
         return Some(if got == Expect::Unmatched {
             "unmatched: no policy applies to this request".to_owned()
@@ -48,15 +63,44 @@ pub(super) fn mismatch(case: &Case, answer: &Answer<'_>) -> Option<String> {
         });
     }
     let detail = match &answer.decision {
-        Decision::RefusedByRbac(_) if asks_of_a_policy(case) => {
+        Decision::RefusedByRbac(_) | Decision::Invalid(_) if asks_of_a_policy(case) => {
             Some("so no policy was asked".to_owned())
         }
-        Decision::RefusedByRbac(message) => {
-            (!says(case, message)).then(|| format!("with the message {message:?}"))
-        }
+        Decision::RefusedByRbac(message) => wrong_message(case, message),
+        Decision::Invalid(refusal) if says(case, &refusal.problems.to_string()) => None,
+        Decision::Invalid(refusal) => wrong_message(case, &refusal.status.message),
         _ => wrong_detail(case, &answer.outcome),
     };
-    detail.map(|detail| format!("{got}, {detail}"))
+    detail
+        .or_else(|| wrong_object(case, stored))
+        .map(|detail| format!("{got}, {detail}"))
+}
+
+fn wrong_message(case: &Case, message: &str) -> Option<String> {
+    (!says(case, message)).then(|| format!("with the message {message:?}"))
+}
+
+fn wrong_object(case: &Case, stored: Option<&Json>) -> Option<String> {
+    let wanted = Json::from(case.expect_object.clone()?);
+    let Some(stored) = stored else {
+        return Some("and no object is stored".to_owned());
+    };
+    let path = first_miss(&wanted, stored, &KeyPath::ROOT)?;
+    let [found, wanted] = [stored, &wanted].map(|object| path.find(object).unwrap_or(&Json::Null));
+    Some(format!("with `{path}` as {found} and not {wanted}"))
+}
+
+/// A map may have more keys than are wanted, and a list no more items. A null stands for what must be absent.
+fn first_miss(wanted: &Json, found: &Json, path: &KeyPath) -> Option<KeyPath> {
+    match (wanted, found) {
+        (Json::Object(fields), Json::Object(_)) => fields
+            .iter()
+            .find_map(|(key, field)| first_miss(field, &found[key], &path.key(key))),
+        (Json::Array(items), Json::Array(others)) if items.len() == others.len() => (0..items
+            .len())
+            .find_map(|index| first_miss(&items[index], &others[index], &path.index(index))),
+        _ => (wanted != found).then(|| path.clone()),
+    }
 }
 
 fn asks_of_a_policy(case: &Case) -> bool {
@@ -170,6 +214,7 @@ pub(super) fn invalidity(wanted: &str, errors: Option<Problems>, place: Place) -
     let expected = format!("invalid, with a message that holds {wanted:?}");
     CaseResult {
         name: "is invalid".to_owned(),
+        requirements: Vec::new(),
         mismatch: got.map(|got| Mismatch {
             place,
             expected,

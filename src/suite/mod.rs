@@ -38,6 +38,8 @@ pub(crate) struct SuiteResult {
 #[derive(Debug)]
 pub(crate) struct CaseResult {
     pub(crate) name: String,
+    /// The ids that it is evidence for.
+    pub(crate) requirements: Vec<String>,
     pub(crate) mismatch: Option<Mismatch>,
 }
 

@@ -1,16 +1,19 @@
 //! Runs one suite.
 
-use super::format::{Case, Expect, Suite};
+use super::format::{Case, Expect, Suite, VERSION_KEY};
 use super::{CaseResult, Coverage, Mismatch, SuiteResult, cases, judge};
-use crate::document::{Document, KeyPath, Problems, Result, Search};
-use crate::inputs::Inputs;
-use crate::server::{Answer, Asking, Draft, KubeVersion};
+use crate::document::{Code, Document, KeyPath, Problems, Result, Search};
+use crate::inputs::{Inputs, Sources};
+use crate::server::admit::Policy;
+use crate::server::{Answer, Asking, Draft, KubeVersion, Server};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
-    /// Only cases whose name, or whose suite's name or file, holds this.
+    /// Only cases with this requirement, or whose name or whose suite's name or file, holds this.
     pub(crate) filter: &'a str,
     pub(crate) with_coverage: bool,
+    /// Count the CEL that is rendered from values too, as a suite of version 1 always does.
+    pub(crate) covers_generated: bool,
     /// In place of each suite's own.
     pub(crate) version: Option<KubeVersion>,
     pub(crate) search: &'a Search,
@@ -29,7 +32,11 @@ pub(crate) fn run(document: &Document, options: Options<'_>) -> Result<SuiteResu
     };
     let takes_all = result.name.contains(options.filter) || result.file.contains(options.filter);
     let mut taken: Vec<_> = suite.cases.iter().enumerate().collect();
-    taken.retain(|(_, case)| takes_all || case.name.contains(options.filter));
+    taken.retain(|(_, case)| {
+        takes_all
+            || case.name.contains(options.filter)
+            || case.requirements().iter().any(|id| id == options.filter)
+    });
     if !takes_all && taken.is_empty() {
         return Ok(result);
     }
@@ -43,12 +50,24 @@ pub(crate) fn run(document: &Document, options: Options<'_>) -> Result<SuiteResu
     }
     let inputs = sources.load(&mut result.warnings)?;
     if options.with_coverage {
-        result.coverage = Coverage::of(&inputs.server.policies);
+        result.coverage = Coverage::of(&inputs, options.covers_generated || suite.is_version_1());
+    }
+    if suite.is_version_1() && inputs.server.policies.all().any(Policy::is_mutating) {
+        let error = document.error(
+            Code::UnusedInput,
+            [VERSION_KEY],
+            "a suite of version 1 runs no mutating policy",
+        );
+        result
+            .warnings
+            .push(error.help(format!("set `{VERSION_KEY}: 2`")).into_warning());
     }
     let mut runner = Runner {
         inputs: &inputs,
         options,
-        with_rbac: suite.rbac,
+        suite: &suite,
+        document,
+        sources: &sources,
         cases: cases::Reader::new(&suite, document, &inputs.server.policies),
         result,
     };
@@ -62,7 +81,9 @@ pub(crate) fn run(document: &Document, options: Options<'_>) -> Result<SuiteResu
 struct Runner<'r> {
     inputs: &'r Inputs,
     options: Options<'r>,
-    with_rbac: bool,
+    suite: &'r Suite,
+    document: &'r Document,
+    sources: &'r Sources,
     cases: cases::Reader<'r>,
     result: SuiteResult,
 }
@@ -70,29 +91,63 @@ struct Runner<'r> {
 impl Runner<'_> {
     fn case(&mut self, case: &Case, path: &KeyPath) -> Result<()> {
         let writes = self.cases.writes(case, path, &mut self.result.warnings)?;
+        let own_inputs = match case.sources(self.document, path, self.sources)? {
+            Some(sources) => Some(self.load(&sources)?),
+            None => None,
+        };
+        let server = &own_inputs.as_ref().unwrap_or(self.inputs).server;
         for (name, user) in &writes.senders {
-            let mismatch = self.write(case, path, writes.draft(user))?;
+            let mismatch = self.write(server, case, path, writes.draft(case, user))?;
             self.result.cases.push(CaseResult {
                 name: name.clone(),
+                requirements: case.requirements(),
                 mismatch,
             });
         }
         Ok(())
     }
 
-    fn write(&mut self, case: &Case, path: &KeyPath, draft: Draft<'_>) -> Result<Option<Mismatch>> {
-        let (server, origin) = (&self.inputs.server, self.cases.origin());
+    /// Most of what it warns of, the suite's own sources have warned of already.
+    fn load(&mut self, sources: &Sources) -> Result<Inputs> {
+        let mut warnings = Problems::default();
+        let inputs = sources.load(&mut warnings);
+        self.result.warnings.extend_once(warnings);
+        inputs
+    }
+
+    fn write(
+        &mut self,
+        server: &Server,
+        case: &Case,
+        path: &KeyPath,
+        draft: Draft<'_>,
+    ) -> Result<Option<Mismatch>> {
+        let origin = self.cases.origin();
         let asking = Asking {
             with_rbac: case
                 .rbac
-                .unwrap_or(self.with_rbac || case.expect == Expect::RefusedByRbac),
+                .unwrap_or(self.suite.rbac || case.expect == Expect::RefusedByRbac),
             with_trace: self.options.with_coverage,
+            depth: self.suite.depth(case),
         };
         let answer = server.write(draft, asking, &mut self.result.warnings)?;
-        let answer = answer.settled(|| origin.value(path))?;
+        let answer = if self.suite.is_version_1() {
+            answer.settled(|| origin.value(path))?
+        } else {
+            answer.decided(|| origin.value(path))?
+        };
         self.result.coverage.record(&answer.outcome);
         self.result.warnings.extend_once(answer.warnings());
-        let Some(got) = judge::mismatch(case, &answer) else {
+        let stored = case
+            .expect_object
+            .as_ref()
+            .and_then(|_| server.stored(&answer));
+        let Some(got) = judge::mismatch(
+            case,
+            &answer,
+            stored.as_ref(),
+            self.sources.is_cluster_alone(),
+        ) else {
             return Ok(None);
         };
         let with_trace = Asking {

@@ -13,7 +13,7 @@ use crate::document::{
 };
 use crate::enforcement::access::Guarded;
 use crate::enforcement::values::{Layers, ROOT_KEY};
-use crate::enforcement::{Enforcement, Plan};
+use crate::enforcement::{Enforcement, Plan, render};
 use crate::inputs::{Inputs, Sources};
 use crate::server::{Asking, Draft, GroupResource, Operation, ServiceAccount, User};
 
@@ -34,25 +34,19 @@ struct Verdict {
 pub(crate) fn starter(sources: &Sources, folder: &Path, warnings: &mut Problems) -> Result<String> {
     let inputs = sources.load(warnings)?;
     inputs.require_policy()?;
-    let rendered = inputs.require_enforcement()?;
-    let plan = &rendered.plan;
-    let requesters = requesters(plan);
+    let requesters = requesters(inputs.plan());
     let declared: Json = requesters
         .iter()
         .map(|one| (one.name, described(&one.user)))
         .collect();
     let mut text = format!(
-        "# Run with `dcs-gitops test`. Paths are relative to this file.\nsuiteVersion: {VERSION}\n"
+        "# Run with `dcs-gitops test`. Paths are relative to this file.\nsuiteVersion: {VERSION}\n\
+# The objects below are sketches. With whole ones, remove this, and their schemas are checked too.\npolicyOnly: true\n"
     );
-    text += &header(sources, rendered, folder)?;
+    text += &header(sources, inputs.enforcement.as_ref(), folder)?;
     text += &to_yaml(&json!({"requesters": declared}));
     text += "cases:\n";
-    let gated = plan.gates.iter().filter_map(|gate| gate.resources.first());
-    let guarded = plan
-        .guardrails
-        .iter()
-        .filter_map(|guardrail| guardrail.resources.first());
-    for resource in gated.chain(guarded).collect::<BTreeSet<_>>() {
+    for resource in &resources(&inputs)? {
         let manifest = Document::of_value("the starter suite", sample(&inputs, resource)?);
         for operation in [Operation::Create, Operation::Delete] {
             text += &cases(&inputs, &manifest, operation, &requesters)?;
@@ -61,14 +55,52 @@ pub(crate) fn starter(sources: &Sources, folder: &Path, warnings: &mut Problems)
     Ok(text)
 }
 
+/// One for each gate and guardrail, and for each rule of any other policy.
+fn resources(inputs: &Inputs) -> Result<BTreeSet<GroupResource>, Problem> {
+    let mut resources = BTreeSet::new();
+    if let Some(plan) = inputs.plan() {
+        resources.extend(
+            plan.gates
+                .iter()
+                .filter_map(|gate| gate.resources.first())
+                .cloned(),
+        );
+        resources.extend(
+            plan.guardrails
+                .iter()
+                .filter_map(|guardrail| guardrail.resources.first())
+                .cloned(),
+        );
+    }
+    for policy in inputs
+        .server
+        .policies
+        .all()
+        .filter(|policy| !render::is_rendered(policy))
+    {
+        resources.extend(policy.sample_resources(&inputs.server.cluster.kinds));
+    }
+    if resources.is_empty() {
+        let error = Problem::error(
+            Code::UnknownKind,
+            "no rule names a resource whose kind is known",
+        );
+        return Err(error.help("give its CRD with `--state`, or write the suite by hand"));
+    }
+    Ok(resources)
+}
+
 /// An engineer, and someone for each way that `preflight` proves too.
-fn requesters(plan: &Plan) -> Vec<Requester> {
+fn requesters(plan: Option<&Plan>) -> Vec<Requester> {
     let user = User::impersonated("engineer@example.com", ["engineers"]);
     let mut requesters = vec![Requester {
         name: "engineer",
         user,
     }];
-    for opening in plan.access.through(Guarded::Class) {
+    for opening in plan
+        .iter()
+        .flat_map(|plan| plan.access.through(Guarded::Class))
+    {
         if opening.way.proved_by.is_some()
             && let Some(user) = opening.who.users().into_iter().next()
         {
@@ -88,9 +120,17 @@ fn described(user: &User) -> Json {
     }
 }
 
-fn header(sources: &Sources, rendered: &Enforcement, folder: &Path) -> Result<String> {
+fn header(sources: &Sources, rendered: Option<&Enforcement>, folder: &Path) -> Result<String> {
     let mut values = all_relative(&sources.values.files, folder)?;
-    values.extend(set_by_flags(&sources.values, rendered)?);
+    let mut settings = json!({"kubeVersion": sources.version.to_string()});
+    if let Some(rendered) = rendered {
+        values.extend(set_by_flags(&sources.values, rendered)?);
+        let release = &rendered.plan.release;
+        settings.fill(json!({"namespace": release.namespace, "releaseName": release.name, "select": sources.values.select}));
+    }
+    if !sources.disabled_plugins.is_empty() {
+        settings["disableAdmissionPlugins"] = json!(sources.disabled_plugins);
+    }
     let mut text = String::new();
     for (key, list) in [
         ("values", values),
@@ -101,15 +141,6 @@ fn header(sources: &Sources, rendered: &Enforcement, folder: &Path) -> Result<St
         if !list.is_empty() {
             text += &to_yaml(&json!({key: list}));
         }
-    }
-    let release = &rendered.plan.release;
-    let mut settings = json!({
-        "namespace": release.namespace,
-        "releaseName": release.name,
-        "kubeVersion": sources.version.to_string(),
-    });
-    if let Some(select) = &sources.values.select {
-        settings["select"] = select.as_str().into();
     }
     Ok(text + &to_yaml(&settings))
 }
@@ -206,11 +237,8 @@ fn cases(
     let mut verdicts: Vec<(Verdict, Vec<&str>)> = Vec::new();
     for Requester { name, user } in requesters {
         let draft = Draft {
-            manifest,
-            old: None,
             operation,
-            subresource: "",
-            user,
+            ..Draft::create(manifest, user)
         };
         let verdict = verdict(inputs, draft)?;
         match verdicts.iter_mut().find(|(known, _)| *known == verdict) {

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::server::{Server, record};
+use crate::server::{Server, WITH_MUTATION, record};
 use crate::support::{dcs, dcs_with, parse_lines, read};
 
 #[test]
 fn the_tables_are_what_the_server_says() {
-    let server = Server::start(&[]);
+    let server = Server::start(&WITH_MUTATION);
     server
         .run(
             "python3",

@@ -3,9 +3,11 @@
 
     record_tables.py OUTPUT_DIR        KUBECONFIG must name a server on 127.0.0.1; kubectl must be on PATH
 
-kinds.tsv    what discovery serves
+kinds.tsv    what discovery serves, and each kind's rules for names and finalizers
 roles.jsonl  the roles and bindings that the server creates for itself
-fields.tsv   for each built-in type, what decoding does to each field
+fields.tsv   for each built-in type, what decoding does to each field, and how it merges
+
+The server should have MutatingAdmissionPolicy turned on: its types are recorded, though it is not served by default.
 
 OpenAPI does not say which zero values survive decoding, nor most defaults. So each kind is sent with
 its scalars left out and with them zero, to a mutating webhook that sees it decoded but not yet validated.
@@ -68,6 +70,49 @@ def shape(schema, schemas):
     if "additionalProperties" in schema:
         return "{}" + shape(schema["additionalProperties"], schemas)
     return SCALARS.get(schema.get("type"), ("any",))[0]
+
+
+def traits(schema, schemas):
+    """What an apply, a strategic patch and the decoder make of a field, as words."""
+    def is_atomic(part):
+        ref = part.get("$ref") or part.get("allOf", [{}])[0].get("$ref")
+        inherited = schemas[ref.split("/")[-1]].get("x-kubernetes-map-type") if ref else None
+        return part.get("x-kubernetes-map-type", inherited) == "atomic"
+
+    leaf = schema.get("items") or schema.get("additionalProperties") or schema
+    strategies = [word for word in schema.get("x-kubernetes-patch-strategy", "").split(",") if word in ("merge", "replace")]
+    merge_key, list_type = schema.get("x-kubernetes-patch-merge-key"), schema.get("x-kubernetes-list-type")
+    keys = schema.get("x-kubernetes-list-map-keys")
+    if not list_type and "merge" in strategies:
+        list_type, keys = ("map", [merge_key]) if merge_key else ("set", None)
+    words = [
+        leaf.get("format") in ("int32", "byte") and leaf["format"],
+        is_atomic(schema) and "atomic",
+        leaf is not schema and is_atomic(leaf) and "atomic-items",
+        list_type == "set" and "set",
+        list_type == "map" and "keys=" + ",".join(keys),
+        "merge" in strategies and schema.get("type") == "array" and f"merge={merge_key or ''}",
+        "replace" in strategies and "replace",
+    ]
+    return " ".join(filter(None, words))
+
+
+# Part of the complaint about a name, and the rule that it stands for.
+NAME_RULES = {"DNS-1035 label": "letter-label", "RFC 1123 label": "label", "RFC 1123 subdomain": "subdomain"}
+
+
+def metadata_rules(root, found):
+    """The rule for names and the one for finalizers, from the complaints about an object that breaks them all."""
+    if "/" in found["name"] or "create" not in found["verbs"] or found["kind"].endswith("Review") or found["kind"] == "Binding":
+        return ["-", "-"]
+    body = {"apiVersion": root.removeprefix("/api/").removeprefix("/apis/"), "kind": found["kind"],
+            "metadata": {"name": "A_b", "finalizers": ["plain"]}}
+    scope = "/namespaces/default" if found["namespaced"] else ""
+    said = subprocess.run(["kubectl", "create", "--raw", f"{root}{scope}/{found['name']}?dryRun=All", "-f", "-"],
+                          input=json.dumps(body), capture_output=True, text=True).stderr
+    about_name = said.partition('metadata.name: Invalid value: "A_b": ')[2][:40]
+    names = [rule for complaint, rule in NAME_RULES.items() if complaint in about_name] + ["segment"]
+    return [names[0], "qualified" if "nor is it fully qualified" in said else "any"]
 
 
 def start_webhook():
@@ -166,7 +211,8 @@ def fields_table(served, schemas, kinds):
             elif (field in CONDITIONAL or name == "apps.v1.StatefulSetUpdateStrategy") and default not in ('""', "0"):
                 default = ""
             kept = of in ZERO and (json.dumps(ZERO[of]) in zeros or not zeros)
-            rows.append("\t".join([field, of, "keep" if kept else "drop" if of in ZERO else "-", default]).rstrip("\t"))
+            columns = [field, of, "keep" if kept else "drop" if of in ZERO else "-", default]
+            rows.append("\t".join([*columns, traits(declared[name]["properties"][field], schemas)]).rstrip("\t"))
         blocks.append("\n".join(rows))
     return "\n\n".join(blocks) + "\n"
 
@@ -193,7 +239,7 @@ def main(output):
     kinds = {(k["group"], k["version"], k["kind"]): short(name)
              for name, schema in schemas.items() for k in schema.get("x-kubernetes-group-version-kind", [])}
     rows = [[row[0], row[1], row[3]["name"], "Namespaced" if row[3]["namespaced"] else "Cluster", *kind_of(row),
-             kinds.get(kind_of(row), "any")] for row in served]
+             kinds.get(kind_of(row), "any"), *metadata_rules(row[2], row[3])] for row in served if "beta" not in row[1]]
     (output / "kinds.tsv").write_text("".join("\t".join(row) + "\n" for row in rows))
     (output / "roles.jsonl").write_text(roles_table())
     (output / "fields.tsv").write_text(fields_table(served, schemas, kinds))

@@ -20,6 +20,12 @@ const PEOPLE: [(&str, &str, &str); 5] = [
     ("flux", FLUX, "system:serviceaccounts"),
 ];
 
+/// MutatingAdmissionPolicy is beta in 1.34, and off by default.
+pub const WITH_MUTATION: [&str; 2] = [
+    "--feature-gates=MutatingAdmissionPolicy=true",
+    "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+];
+
 pub struct Server {
     processes: Vec<Child>,
     pub scratch: Scratch,

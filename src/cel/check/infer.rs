@@ -10,8 +10,10 @@ use super::unify::{Bindings, most_general};
 use crate::cel::compile_error::CompileError;
 use crate::cel::environment::Environment;
 use crate::cel::function::Signature;
+use crate::cel::library::json_patch::ESCAPE_KEY;
 use crate::cel::library::operators;
 use crate::cel::syntax::{Call, Expr, Item, Kind, Lookup, Loop, Macro};
+use crate::cel::type_names::{JSON_PATCH, OBJECT};
 use crate::cel::types::{Record, Type};
 use crate::cel::value::Value;
 use crate::document::did_you_mean;
@@ -117,6 +119,7 @@ impl Checker<'_> {
                     .unzip();
                 Type::map(self.join(keys), self.join(values))
             }
+            Kind::Message(name, fields) => self.message(name, fields, span),
             Kind::And(operands) | Kind::Or(operands) => {
                 for operand in operands {
                     self.require_bool(operand);
@@ -144,11 +147,41 @@ impl Checker<'_> {
 
     fn call(&mut self, call: &mut Call) -> Type {
         overloads::join_namespace(call);
+        if call.name == ESCAPE_KEY && !self.scope.environment.is_for_mutation {
+            let message = format!("`{ESCAPE_KEY}` exists only in a mutation");
+            return self.fail(CompileError::new(call.name_span.clone(), message));
+        }
         let arguments = call.arguments.iter_mut();
         let found: Vec<_> = arguments.map(|argument| self.infer(argument)).collect();
         let minor = self.scope.environment.dialect.libraries;
         overloads::of_call(call, &found, minor, &mut self.bindings)
             .unwrap_or_else(|error| self.fail(error))
+    }
+
+    /// An `Object` takes any field: it meets its schema only when it is applied.
+    fn message(&mut self, name: &str, fields: &mut [(Expr, Item)], span: &Range<usize>) -> Type {
+        let is_known = name == JSON_PATCH || name.split('.').next() == Some(OBJECT);
+        if !is_known || !self.scope.environment.is_for_mutation {
+            let error = CompileError::new(span.clone(), "a message cannot be constructed here");
+            return self
+                .fail(error.help("use a map; only a mutation builds `Object` and `JSONPatch`"));
+        }
+        for (key, item) in fields {
+            let found = self.item(item);
+            match key.constant().and_then(Value::as_str) {
+                _ if name != JSON_PATCH => {}
+                Some("op" | "path" | "from") => {
+                    self.require(&item.value.span, &found, &Type::String)
+                }
+                Some("value") | None => {}
+                Some(other) => {
+                    let error =
+                        CompileError::new(key.span.clone(), format!("undefined field `{other}`"));
+                    self.fail(error.help(did_you_mean(other, &["op", "path", "from", "value"])));
+                }
+            }
+        }
+        Type::Message(name.into())
     }
 
     fn select(
@@ -175,6 +208,7 @@ impl Checker<'_> {
     fn field(&mut self, of: &Type, name: &str, span: Range<usize>) -> Type {
         match of {
             Type::Map(_, value) => Type::clone(value),
+            Type::Message(_) => Type::Dyn,
             Type::Record(record) => {
                 record_field(record, name, span).unwrap_or_else(|error| self.fail(error))
             }

@@ -146,6 +146,7 @@ fn is_nullable(of: &Type) -> bool {
             | Type::Optional(_)
             | Type::Named(_)
             | Type::Record(_)
+            | Type::Message(_)
             | Type::Duration
             | Type::Timestamp
     )

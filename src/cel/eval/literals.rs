@@ -17,11 +17,28 @@ pub(in crate::cel) fn build_list<'e, 'a>(
     Ok(list.into_iter().collect())
 }
 
-/// A later entry replaces one with the same key, and an absent optional removes it.
 pub(in crate::cel) fn build_map<'e, 'a>(
     entries: &'e [(Expr, Item)],
-    mut evaluate: impl FnMut(&'e Expr) -> Outcome<'a>,
+    evaluate: impl FnMut(&'e Expr) -> Outcome<'a>,
 ) -> Outcome<'a> {
+    Ok(build_entries(entries, evaluate)?.into())
+}
+
+pub(super) fn build_message<'e, 'a>(
+    name: &str,
+    fields: &'e [(Expr, Item)],
+    evaluate: impl FnMut(&'e Expr) -> Outcome<'a>,
+) -> Outcome<'a> {
+    let mut entries = build_entries(fields, evaluate)?;
+    entries.message = Some(name.into());
+    Ok(entries.into())
+}
+
+/// A later entry replaces one with the same key, and an absent optional removes it.
+fn build_entries<'e, 'a>(
+    entries: &'e [(Expr, Item)],
+    mut evaluate: impl FnMut(&'e Expr) -> Outcome<'a>,
+) -> Result<Entries<'a>, Error> {
     let mut map = Entries::default();
     for (key, item) in entries {
         let key = evaluate(key)?;
@@ -30,7 +47,7 @@ pub(in crate::cel) fn build_map<'e, 'a>(
             None => map.remove(&key),
         }
     }
-    Ok(map.into())
+    Ok(map)
 }
 
 /// `None` for an optional item that is left out.

@@ -26,6 +26,7 @@ use super::value::{Outcome, Value};
 const COST_LIMIT: u64 = 1_000_000;
 const LIST_COST: u64 = 10;
 const MAP_COST: u64 = 30;
+const MESSAGE_COST: u64 = 40;
 
 /// The values behind an environment's globals.
 pub(crate) trait Activation<'a> {
@@ -131,6 +132,10 @@ impl<'a> Evaluator<'a, '_> {
                 let map = build_map(entries, |part| self.evaluate(part));
                 self.charge(MAP_COST).and(map)
             }
+            Kind::Message(name, fields) => {
+                let message = literals::build_message(name, fields, |part| self.evaluate(part));
+                self.charge(MESSAGE_COST).and(message)
+            }
             Kind::And(operands) => self.logical(operands, false),
             Kind::Or(operands) => self.logical(operands, true),
             Kind::Conditional(parts) => self.conditional(parts),
@@ -142,7 +147,7 @@ impl<'a> Evaluator<'a, '_> {
         let due = self.unpaid.extract_if(.., |unpaid| unpaid.slot == slot);
         let cost = due.map(|unpaid| unpaid.cost).sum();
         self.charge(cost)?;
-        Ok(self.locals[slot].clone())
+        self.locals[slot].clone().read()
     }
 
     /// cel-go makes a path of the whole `?:`, so its branch pays no unit of its own.

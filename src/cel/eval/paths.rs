@@ -76,7 +76,7 @@ impl<'a> Evaluator<'a, '_> {
 
     fn find(&self, within: &Value<'a>, key: &Value<'_>) -> Result<Option<Value<'a>>, Error> {
         match within {
-            Value::Map(map) => Ok(map.get(key)),
+            Value::Map(map) => map.get(key).map(Value::read).transpose(),
             Value::List(list) => find_in_list(list, key),
             Value::Unseen(known, unseen) => find_in_unseen(known, unseen, key),
             Value::Lazy => {
@@ -98,7 +98,7 @@ fn find_in_list<'a>(list: &List<'a>, key: &Value<'_>) -> Result<Option<Value<'a>
         }));
     };
     match usize::try_from(index) {
-        Ok(index) => Ok(list.get(index)),
+        Ok(index) => list.get(index).map(Value::read).transpose(),
         Err(_) => Ok(None),
     }
 }

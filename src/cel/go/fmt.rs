@@ -26,7 +26,7 @@ pub(in crate::cel) fn control_character(letter: char) -> Option<char> {
 }
 
 /// Go's `%q`.
-pub(in crate::cel) fn go_quote(text: &str) -> String {
+pub(crate) fn go_quote(text: &str) -> String {
     quote_with(text, '"')
 }
 
@@ -64,7 +64,7 @@ fn is_printable(character: char) -> bool {
 }
 
 /// Go's `%g`.
-pub(in crate::cel) fn go_float(value: f64) -> String {
+pub(crate) fn go_float(value: f64) -> String {
     if value.is_nan() {
         return "NaN".to_owned();
     }

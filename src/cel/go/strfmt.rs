@@ -3,7 +3,7 @@
 //! Follows `k8s.io/kube-openapi/pkg/validation/strfmt`.
 
 use super::strconv::is_digits;
-use super::time::{numbers, parse_date};
+use super::time::{self, HOUR, MILLISECOND, MINUTE, SECOND, numbers, parse_date};
 
 /// Each dash is optional.
 pub(in crate::cel) fn is_uuid(text: &str) -> bool {
@@ -67,6 +67,51 @@ fn before_zone(text: &str) -> Option<&str> {
 /// The server's pattern does not escape its dot, so any character may start the fraction.
 fn is_fraction(text: &str) -> bool {
     text.is_empty() || is_digits(&text[text.ceil_char_boundary(1)..])
+}
+
+/// The short names of each unit, the word that any longer name starts with, and its nanoseconds.
+const UNITS: [(&[&str], &str, i64); 8] = [
+    (&["ns"], "nano", 1),
+    (&["us", "µs"], "micro", 1000),
+    (&["ms"], "milli", MILLISECOND),
+    (&["s"], "sec", SECOND),
+    (&["m"], "min", MINUTE),
+    (&["h", "hr"], "hour", HOUR),
+    (&["d"], "day", 24 * HOUR),
+    (&["w", "wk"], "week", 7 * 24 * HOUR),
+];
+
+/// In nanoseconds. Besides Go's own form, any text will do that holds a count and a unit somewhere.
+pub(in crate::cel) fn parse_duration(text: &str) -> Option<i64> {
+    if let Some(exact) = time::parse_duration(text) {
+        return Some(exact);
+    }
+    let (mut total, mut rest) = (None, text);
+    while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
+        let (count, after) = split_while(&rest[start..], |c| c.is_ascii_digit());
+        let (unit, after) = split_while(after.trim_ascii_start(), |c| {
+            c.is_ascii_alphabetic() || c == 'µ'
+        });
+        rest = after;
+        if unit.is_empty() {
+            continue;
+        }
+        let count: i64 = count.parse().ok()?;
+        if let Some(length) = length_of(&unit.to_lowercase()) {
+            total = Some(count.wrapping_mul(length).wrapping_add(total.unwrap_or(0)));
+        }
+    }
+    total
+}
+
+fn split_while(text: &str, holds: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(|c| !holds(c)).unwrap_or(text.len()))
+}
+
+fn length_of(unit: &str) -> Option<i64> {
+    let mut units = UNITS.iter();
+    let found = units.find(|(short, word, _)| short.contains(&unit) || unit.starts_with(word));
+    found.map(|(.., length)| *length)
 }
 
 #[cfg(test)]

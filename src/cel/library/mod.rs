@@ -18,12 +18,13 @@ mod conversions;
 mod cost;
 mod format;
 pub(super) mod interpolation;
+pub(super) mod json_patch;
 pub(super) mod lists;
 pub(super) mod network;
 pub(super) mod operators;
 mod optionals;
 mod quantity;
-mod regex;
+pub(super) mod regex;
 mod search;
 mod semver;
 mod sets;
@@ -49,6 +50,7 @@ const LIBRARIES: &[&[Function]] = &[
     format::FUNCTIONS,
     semver::FUNCTIONS,
     authorizer::FUNCTIONS,
+    json_patch::FUNCTIONS,
 ];
 
 fn all() -> impl Iterator<Item = &'static Function> {

@@ -237,6 +237,7 @@ pub(super) fn add<'a>(left: &Value<'a>, right: &Value<'a>) -> Outcome<'a> {
         (V::Double(a), V::Double(b)) => V::Double(a + b),
         (V::String(a), V::String(b)) => [&**a, &**b].concat().into(),
         (V::Bytes(a), V::Bytes(b)) => V::Bytes([&**a, &**b].concat().into()),
+        (V::List(crate::cel::value::List::Unordered(a)), V::List(b)) => a.union(b),
         (V::List(a), V::List(b)) => a.iter().chain(b.iter()).collect(),
         (V::Duration(a), V::Duration(b)) => V::Duration(signed(a.checked_add(*b))?),
         (V::Duration(by), V::Timestamp(at)) | (V::Timestamp(at), V::Duration(by)) => {

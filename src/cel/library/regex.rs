@@ -124,6 +124,11 @@ fn compile(pattern: &str) -> Result<Compiled, Error> {
     })
 }
 
+/// Whether a pattern in Go's syntax matches anywhere in `text`.
+pub(crate) fn is_match(pattern: &str, text: &str) -> Result<bool, Error> {
+    Ok(compiled(pattern)?.regex.is_match(text))
+}
+
 /// The empty string where nothing matches.
 fn find(text: &str, pattern: &str) -> Outcome<'static> {
     let found = compiled(pattern)?.regex.find(text);

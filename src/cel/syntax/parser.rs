@@ -272,16 +272,26 @@ impl<'a> Parser<'a> {
                 self.field_or_method(operand)?
             } else if self.eat("[") {
                 self.index(operand)?
+            } else if self.sees("{")
+                && let Some(name) = operand.dotted_name()
+            {
+                self.at += 1;
+                Kind::Message(name, self.separated("}", Self::message_field)?)
             } else {
                 break;
             };
             operand = self.node(start, kind)?;
         }
-        if self.sees("{") && operand.dotted_name().is_some() {
-            let message = "a message cannot be constructed here";
-            return Err(CompileError::new(operand.span, message).help("use a map"));
-        }
         Ok(operand)
+    }
+
+    fn message_field(&mut self) -> Parsed<(Expr, Item)> {
+        let optional = self.eat("?");
+        let (name, span) = self.word("a field name")?;
+        let key = self.node(span.start, Kind::Constant(Value::text(name)))?;
+        self.expect(":")?;
+        let value = self.expression()?;
+        Ok((key, Item { value, optional }))
     }
 
     fn field_or_method(&mut self, operand: Expr) -> Parsed<Kind> {

@@ -32,6 +32,8 @@ pub(in crate::cel) enum Kind {
     InConstants(Box<Expr>, List<'static>),
     List(Vec<Item>),
     Map(Vec<(Expr, Item)>),
+    /// `Name{field: value}`. Each key is a constant string.
+    Message(String, Vec<(Expr, Item)>),
     And(Vec<Expr>),
     Or(Vec<Expr>),
     Conditional(Box<Conditional>),
@@ -127,7 +129,7 @@ macro_rules! children {
                 Self::And(parts) | Self::Or(parts) => parts.$iter().collect(),
                 Self::Call(call) => call.arguments.$iter().collect(),
                 Self::List(items) => items.$iter().map(|item| &$($mutable)? item.value).collect(),
-                Self::Map(entries) => entries
+                Self::Map(entries) | Self::Message(_, entries) => entries
                     .$iter()
                     .flat_map(|(key, item)| [key, &$($mutable)? item.value])
                     .collect(),

@@ -12,6 +12,7 @@ use crate::document::{Code, Json, KeyPath, Problem};
 use crate::enforcement::Class;
 use crate::enforcement::values::{FieldPath, Guardrail, OneOrMany, Segment};
 use crate::server::Misfit;
+use crate::server::admit::{Role, slips_in};
 
 impl Fit<'_> {
     pub(super) fn mutable_fields(&mut self) {
@@ -37,6 +38,29 @@ impl Fit<'_> {
                 &guardrail.resources,
                 &rule.field,
             );
+        }
+    }
+
+    pub(super) fn guardrail_expressions(&mut self, path: &KeyPath, guardrail: &Guardrail) {
+        let resources: Vec<_> = guardrail
+            .resources
+            .iter()
+            .map(|name| name.as_str().into())
+            .collect();
+        for (index, validation) in guardrail.validations.iter().enumerate() {
+            let test = ("expression", Role::Validation, Some(&validation.expression));
+            let message = (
+                "messageExpression",
+                Role::Message,
+                validation.message_expression.as_ref(),
+            );
+            for (key, role, source) in [test, message] {
+                let Some(source) = source else { continue };
+                let path = path.key("validations").index(index).key(key);
+                let place = |span| self.layered.place_within(&path, source, &span);
+                self.warnings
+                    .extend(slips_in(source, role, &resources, self.kinds, place));
+            }
         }
     }
 

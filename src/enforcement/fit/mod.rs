@@ -60,6 +60,7 @@ impl Plan {
             let path = KeyPath::from([ROOT_KEY, "guardrails", name]);
             fit.resources(&path.key("resources"), &guardrail.resources);
             fit.guardrail_fields(&path, guardrail);
+            fit.guardrail_expressions(&path, guardrail);
             fit.gaps(&path, guardrail);
         }
     }

@@ -157,7 +157,7 @@ impl Layered {
         self.locate(path, |document, path| document.origin.key(path))
     }
 
-    pub(super) fn place_within(
+    pub(crate) fn place_within(
         &self,
         path: &KeyPath,
         text: &str,

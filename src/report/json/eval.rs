@@ -15,17 +15,26 @@ struct Review<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     request: Option<Json>,
     response: Response,
+    /// What would be stored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    object: Option<Json>,
     matched: Vec<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     problems: Vec<&'a Problem>,
 }
 
-pub(crate) fn review(answer: &Answer<'_>, with_request: bool, problems: Vec<&Problem>) -> String {
+pub(crate) fn review(
+    answer: &Answer<'_>,
+    object: Option<Json>,
+    with_request: bool,
+    problems: Vec<&Problem>,
+) -> String {
     line(&Review {
         api_version: "admission.k8s.io/v1",
         kind: "AdmissionReview",
         request: with_request.then(|| answer.request.to_json()),
         response: answer.response(),
+        object,
         problems,
         matched: answer
             .outcome

@@ -31,7 +31,7 @@ fn case(case: &CaseResult) -> Json {
             "explanation": mismatch.explanation,
         })
     });
-    json!({"name": case.name, "passed": failure.is_none(), "failure": failure})
+    json!({"name": case.name, "requirements": case.requirements, "passed": failure.is_none(), "failure": failure})
 }
 
 fn coverage(coverage: &Coverage) -> Json {

@@ -1,12 +1,14 @@
 //! The verdict on one request, and why.
 
+use std::collections::BTreeSet;
+
 use super::Page;
-use crate::document::Place;
+use crate::document::{Code, Place, differences};
 use crate::enforcement::access::way_taken;
 use crate::enforcement::render;
 use crate::report::NEVER_ASKED;
-use crate::server::admit::{Action, Failure, Outcome, Policy};
-use crate::server::{Answer, Decision, Remark};
+use crate::server::admit::{Action, Failure, Outcome, Policy, Step};
+use crate::server::{Answer, Decision, Refusal, Remark};
 
 /// `answer` is traced.
 pub(crate) fn verdict(answer: &Answer<'_>, place: &Place) -> String {
@@ -43,8 +45,8 @@ pub(super) fn reasons(answer: &Answer<'_>) -> Vec<String> {
         Decision::RefusedByRbac(message) => {
             reasons.extend([format!("{NEVER_ASKED}:"), message.clone()])
         }
-        Decision::Invalid(problems) => reasons.push(problems.to_string()),
-        Decision::Undecided(doubt) => reasons.push(doubt.problem().message),
+        Decision::Invalid(refusal) => reasons.extend(why_invalid(refusal)),
+        Decision::Undecided(doubt) => reasons.push(doubt.problems().to_string()),
         Decision::Unmatched => reasons.extend(why_unmatched(outcome)),
         Decision::Admitted(_) => reasons.extend(
             outcome
@@ -54,8 +56,30 @@ pub(super) fn reasons(answer: &Answer<'_>) -> Vec<String> {
         ),
         Decision::Denied(_) => {}
     }
+    let unchecked = outcome
+        .assumptions
+        .iter()
+        .filter(|one| one.code == Code::NotChecked);
+    reasons.extend(unchecked.map(|one| one.message.clone()));
     for (key, values) in &outcome.annotations {
         reasons.push(format!("audit annotation {key}: {}", values.join(", ")));
+    }
+    reasons
+}
+
+fn why_invalid(refusal: &Refusal) -> Vec<String> {
+    let (code, reason) = (refusal.status.code, refusal.status.reason);
+    let mut reasons = vec![format!(
+        "the server refuses the write itself ({code} {reason:?}), whatever a policy would say:"
+    )];
+    for problem in refusal.problems.iter() {
+        let place = problem
+            .place
+            .as_ref()
+            .map(|place| format!("{place}: "))
+            .unwrap_or_default();
+        reasons.push(format!("{place}{}", problem.message));
+        reasons.extend(problem.help.iter().map(|help| format!("  help: {help}")));
     }
     reasons
 }
@@ -73,7 +97,7 @@ fn failure(failure: &Failure<'_>) -> String {
 }
 
 fn why_unmatched(outcome: &Outcome<'_>) -> Vec<String> {
-    let mut reasons = vec!["no policy matches this request, so nothing checks it".to_owned()];
+    let mut reasons = vec!["no policy matches this request".to_owned()];
     for ignored in &outcome.ignored_errors {
         reasons.push(format!(
             "`failurePolicy: Ignore` skips {}: {}",
@@ -98,9 +122,34 @@ fn why_admitted(outcome: &Outcome<'_>, policy: &Policy) -> Option<String> {
         .any(|ignored| ignored.policy.name == policy.name)
     {
         "an expression failed to evaluate, and `failurePolicy: Ignore` drops the error"
+    } else if policy.is_mutating() {
+        return Some(what_it_changed(outcome, policy));
     } else {
         let way = way_taken(outcome, policy).filter(|_| render::is_rendered(policy));
         way.map_or("every validation passes", |way| way.explanation)
     };
     Some(format!("admitted by the policy {}: {why}", policy.name))
+}
+
+fn what_it_changed(outcome: &Outcome<'_>, mutating: &Policy) -> String {
+    let mut paths = BTreeSet::new();
+    for step in &outcome.steps {
+        if let Step::Mutated {
+            policy,
+            before,
+            after,
+        } = step
+            && policy.name == mutating.name
+        {
+            paths.extend(differences(before, after).iter().map(ToString::to_string));
+        }
+    }
+    if paths.is_empty() {
+        return format!("left as it is by the policy {}", mutating.name);
+    }
+    format!(
+        "changed by the policy {}: {}",
+        mutating.name,
+        Vec::from_iter(paths).join(", ")
+    )
 }

@@ -3,6 +3,7 @@
 use super::Page;
 use crate::cel::Trace;
 use crate::report::diagnostics::Excerpt;
+use crate::report::diff;
 use crate::server::admit::{Expression, Outcome, Role, Step};
 
 pub(crate) fn steps(outcome: &Outcome<'_>) -> String {
@@ -64,7 +65,12 @@ pub(crate) fn steps(outcome: &Outcome<'_>) -> String {
                     Role::Condition | Role::Validation => {
                         underline(&mut page, expression, trace, &variables)
                     }
-                    Role::Message | Role::Annotation => {}
+                    _ => {}
+                }
+            }
+            Step::Mutated { before, after, .. } => {
+                for line in diff::of_objects(before, after).lines() {
+                    page.line(6, line);
                 }
             }
         }
@@ -88,6 +94,7 @@ fn label(role: Role) -> &'static str {
         Role::Validation => "validation ",
         Role::Message => "message of validation ",
         Role::Annotation => "annotation ",
+        Role::ApplyConfiguration | Role::JsonPatch => "mutation ",
     }
 }
 

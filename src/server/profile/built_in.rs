@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 
 use crate::server::group_version::{GroupResource, GroupVersionKind};
 use crate::server::schema::GoType;
-use crate::server::served::{Definition, Index, Served};
+use crate::server::served::{Definition, Index, MetadataRules, NameRule, Served};
 
 pub(super) struct Tables {
     pub(super) kinds: &'static str,
@@ -98,6 +98,8 @@ fn served_from_row(row: &'static str) -> Option<Served> {
         kind_version,
         kind,
         go_type,
+        names,
+        finalizers,
     ] = columns.try_into().ok()?;
     let (resource, subresource) = name.split_once('/').unwrap_or((name, ""));
     Some(Served {
@@ -114,6 +116,15 @@ fn served_from_row(row: &'static str) -> Option<Served> {
         },
         is_namespaced: scope == "Namespaced",
         definition: Definition::BuiltIn(go_type),
+        metadata: MetadataRules {
+            name: match names {
+                "subdomain" => NameRule::Subdomain,
+                "label" => NameRule::Label,
+                "letter-label" => NameRule::LetterLabel,
+                _ => NameRule::Segment,
+            },
+            wants_qualified_finalizers: finalizers == "qualified",
+        },
     })
 }
 

@@ -14,6 +14,8 @@ use crate::cel::Subject;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Bindings {
     all: Vec<Bound>,
+    /// Of every role, bound or not, by namespace and name.
+    pub(super) rules: HashMap<(String, String), Arc<[PolicyRule]>>,
     of_user: Mentions,
     of_group: Mentions,
 }

@@ -11,6 +11,7 @@ use std::sync::OnceLock;
 
 use bindings::Bindings;
 pub(crate) use grant::{Grant, Member, Names, Right};
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use objects::Objects;
 pub(super) use rule::resource_path;
 
@@ -58,6 +59,12 @@ impl Rbac {
             .all()
             .filter(|bound| bound.namespace.is_empty() && bound.role.name == role);
         bindings.flat_map(|bound| bound.members.clone()).collect()
+    }
+
+    /// Of a Role, or with no namespace a ClusterRole.
+    pub(super) fn rules_of(&self, namespace: &str, name: &str) -> Option<&[PolicyRule]> {
+        let key = (namespace.to_owned(), name.to_owned());
+        self.effective().rules.get(&key).map(|rules| &**rules)
     }
 
     fn effective(&self) -> &Bindings {

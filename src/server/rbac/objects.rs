@@ -99,7 +99,7 @@ impl Objects {
         let rules: HashMap<_, Arc<[_]>> = self
             .roles
             .iter()
-            .map(|(key, role)| (key, self.aggregated(key, role).into()))
+            .map(|(key, role)| (key.clone(), self.aggregated(key, role).into()))
             .collect();
         let mut bindings = Bindings::default();
         for ((namespace, name), binding) in &self.bindings {
@@ -122,6 +122,7 @@ impl Objects {
                 role,
             });
         }
+        bindings.rules = rules;
         bindings
     }
 

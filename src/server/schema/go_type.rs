@@ -3,7 +3,7 @@
 //! Follows the types of `k8s.io/api`, and each group's `defaults.go` in
 //! `k8s.io/kubernetes/pkg/apis`.
 
-use super::structural::{Schema, Type};
+use super::structural::{Patching, Schema, Topology, Type};
 use crate::document::{Json, JsonExt};
 
 pub(in crate::server) struct GoType {
@@ -43,20 +43,49 @@ impl GoType {
     }
 }
 
-/// The columns are the name, the shape, whether a zero is kept, and the JSON that an absent field
-/// becomes.
+/// The columns are the name, the shape, whether a zero is kept, the JSON that an absent field
+/// becomes, and its traits.
 fn field(row: &'static str) -> Option<(String, Schema)> {
     let mut columns = row.split('\t');
     let (name, shape, zero) = (columns.next()?, columns.next()?, columns.next()?);
-    let default = columns.next().map(serde_json::from_str).transpose().ok()?;
-    Some((
-        name.to_owned(),
+    let default = columns.next().filter(|json| !json.is_empty());
+    let mut schema = Schema {
+        default: default.map(serde_json::from_str).transpose().ok()?,
+        omits_zero: zero == "drop",
+        ..of_shape(shape)
+    };
+    for word in columns.next().unwrap_or_default().split_whitespace() {
+        add_trait(&mut schema, word);
+    }
+    Some((name.to_owned(), schema))
+}
+
+fn add_trait(schema: &mut Schema, word: &'static str) {
+    match word.split_once('=').unwrap_or((word, "")) {
+        ("atomic", _) => schema.topology = Topology::Atomic,
+        ("set", _) => schema.topology = Topology::Set,
+        ("keys", keys) => {
+            schema.topology = Topology::Keyed(keys.split(',').map(String::from).collect())
+        }
+        ("merge", key) => schema.patching = Patching::MergeBy(key),
+        ("replace", _) => schema.patching = Patching::Replace,
+        ("atomic-items", _) => innermost(schema).topology = Topology::Atomic,
+        (format, _) => innermost(schema).format = format.into(),
+    }
+}
+
+/// The items of a list, the values of a map, or the field itself.
+fn innermost(schema: &mut Schema) -> &mut Schema {
+    match schema {
         Schema {
-            default,
-            omits_zero: zero == "drop",
-            ..of_shape(shape)
-        },
-    ))
+            items: Some(inner), ..
+        }
+        | Schema {
+            additional_properties: Some(inner),
+            ..
+        } => inner,
+        plain => plain,
+    }
 }
 
 fn of_shape(shape: &'static str) -> Schema {
@@ -72,12 +101,18 @@ fn of_shape(shape: &'static str) -> Schema {
             ..Schema::new(Type::Object)
         };
     }
+    if shape == "time" {
+        return Schema {
+            format: "date-time".into(),
+            ..Schema::new(Type::String)
+        };
+    }
     Schema::new(match shape {
         "any" => Type::Any,
         "bool" => Type::Boolean,
         "int" => Type::Integer,
         "number" => Type::Number,
-        "string" | "time" => Type::String,
+        "string" => Type::String,
         "intOrString" => Type::IntOrString,
         "quantity" => Type::Quantity,
         name => Type::Go(name),

@@ -2,7 +2,8 @@
 //!
 //! Follows `k8s.io/apiextensions-apiserver/pkg/apiserver/schema/convert.go`.
 
-use super::structural::{Schema, Type};
+use super::constraints::{Constraints, Rule};
+use super::structural::{Schema, Topology, Type};
 use crate::document::{Json, JsonExt};
 
 impl Schema {
@@ -33,8 +34,30 @@ impl Schema {
             is_nullable: written.at(&["nullable"]) == true,
             preserves_unknown_fields: written.at(&["x-kubernetes-preserve-unknown-fields"]) == true,
             is_embedded_resource: written.at(&["x-kubernetes-embedded-resource"]) == true,
-            omits_zero: false,
+            format: written.text_at(&["format"]).to_owned().into(),
+            topology: topology_of(written),
+            constraints: Constraints::from_open_api(written).map(Box::new),
+            rules: written
+                .items_at(&["x-kubernetes-validations"])
+                .iter()
+                .map(Rule::from_open_api)
+                .collect(),
+            ..Self::new(Type::Any)
         }
+    }
+}
+
+fn topology_of(written: &Json) -> Topology {
+    match written.text_at(&["x-kubernetes-list-type"]) {
+        "set" => Topology::Set,
+        "map" => Topology::Keyed(
+            written
+                .texts_at(&["x-kubernetes-list-map-keys"])
+                .map(String::from)
+                .collect(),
+        ),
+        _ if written.text_at(&["x-kubernetes-map-type"]) == "atomic" => Topology::Atomic,
+        _ => Topology::Usual,
     }
 }
 

@@ -2,8 +2,10 @@
 //!
 //! Follows `k8s.io/apiextensions-apiserver/pkg/apiserver/schema/structural.go`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use super::constraints::{Constraints, Rule};
 use crate::document::{Json, KeyPath, did_you_mean};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,9 +39,36 @@ pub(in crate::server) struct Schema {
     pub(in crate::server) is_embedded_resource: bool,
     /// Go's `omitempty` on a field that is no pointer: `0`, `false` and `""` read as absent.
     pub(in crate::server) omits_zero: bool,
+    /// As OpenAPI names it, such as `date-time` or `int32`.
+    pub(in crate::server) format: Cow<'static, str>,
+    pub(in crate::server) topology: Topology,
+    pub(in crate::server) patching: Patching,
+    pub(in crate::server) constraints: Option<Box<Constraints>>,
+    pub(in crate::server) rules: Vec<Rule>,
 }
 
-static UNSPECIFIED: Schema = Schema::new(Type::Any);
+/// Whether the parts of a list or a map are owned, merged and compared one by one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(in crate::server) enum Topology {
+    /// A list is one whole, and a map is not.
+    Usual,
+    Atomic,
+    Set,
+    /// A list of maps, told apart by these fields.
+    Keyed(Vec<String>),
+}
+
+/// What a strategic patch does with a field of a built-in type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::server) enum Patching {
+    /// A list is replaced, and a map is merged.
+    Usual,
+    Replace,
+    /// A list is merged by this field, or by value if it is empty.
+    MergeBy(&'static str),
+}
+
+pub(super) static UNSPECIFIED: Schema = Schema::new(Type::Any);
 
 impl Schema {
     pub(in crate::server) const fn new(of: Type) -> Self {
@@ -53,6 +82,11 @@ impl Schema {
             preserves_unknown_fields: false,
             is_embedded_resource: false,
             omits_zero: false,
+            format: Cow::Borrowed(""),
+            topology: Topology::Usual,
+            patching: Patching::Usual,
+            constraints: None,
+            rules: Vec::new(),
         }
     }
 

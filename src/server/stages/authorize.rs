@@ -3,21 +3,25 @@
 //! Follows `k8s.io/apiserver/pkg/endpoints/filters/authorization.go` and
 //! `k8s.io/apiserver/pkg/endpoints/handlers/responsewriters/errors.go`.
 
-use super::write::{Passed, Write};
+use super::write::{Passed, Sending, Write};
 use crate::cel::{Access, Authorizer, ResourceAccess};
 use crate::document::{Code, Problem};
-use crate::server::decision::{Decision, Doubt};
+use crate::server::decision::Decision;
 use crate::server::rbac::{Rbac, resource_path};
 use crate::server::request::{Operation, Request};
 
-pub(super) fn run(write: &mut Write<'_>) -> Passed {
+pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
     if !write.asking.with_rbac {
         return Ok(());
     }
-    check(&write.request, &write.cluster.rbac)
+    check(
+        &write.request,
+        write.draft.client.sending,
+        &write.cluster.rbac,
+    )
 }
 
-pub(super) fn check(request: &Request, rbac: &Rbac) -> Passed {
+pub(super) fn check(request: &Request, sending: Sending, rbac: &Rbac) -> Passed<'static> {
     if request.lacks_plural {
         let message = format!(
             "RBAC goes by the plural, and that of `{}` is not known",
@@ -25,22 +29,42 @@ pub(super) fn check(request: &Request, rbac: &Rbac) -> Passed {
         );
         let problem = Problem::error(Code::UnknownKind, message)
             .help("give its CRD with `--crds` or `--state`");
-        return Err(Decision::Undecided(Doubt::Stage(problem)));
+        return Err(Decision::undecided(problem));
     }
-    let (verb, access) = attributes(request);
-    match rbac.authorize(
-        &request.user.subject(),
-        verb,
-        &Access::Resource(access.clone()),
-    ) {
-        Ok(decision) if decision.allowed => Ok(()),
-        Ok(_) => Err(Decision::RefusedByRbac(forbidden(request, verb, &access))),
+    if sending == Sending::Object {
+        let (verb, access) = attributes(request);
+        return require(request, verb, &access, rbac);
+    }
+    require(request, "patch", &request.access(), rbac)?;
+    // An apply that finds nothing stored needs both rights.
+    if request.operation == Operation::Create {
+        require(request, "create", &request.access(), rbac)?;
+    }
+    Ok(())
+}
+
+fn require(request: &Request, verb: &str, access: &ResourceAccess, rbac: &Rbac) -> Passed<'static> {
+    if is_allowed(request, verb, Access::Resource(access.clone()), rbac)? {
+        return Ok(());
+    }
+    Err(Decision::RefusedByRbac(forbidden(request, verb, access)))
+}
+
+/// Whether the user of `request` may do this.
+pub(super) fn is_allowed(
+    request: &Request,
+    verb: &str,
+    access: Access,
+    rbac: &Rbac,
+) -> Result<bool, Decision<'static>> {
+    match rbac.authorize(&request.user.subject(), verb, &access) {
+        Ok(decision) => Ok(decision.allowed),
         Err(cause) => {
-            let problem = Problem::error(
+            let message = format!("cannot authorize {request}: {cause}");
+            Err(Decision::undecided(Problem::error(
                 Code::Undecided,
-                format!("cannot authorize {request}: {cause}"),
-            );
-            Err(Decision::Undecided(Doubt::Stage(problem)))
+                message,
+            )))
         }
     }
 }
@@ -90,7 +114,7 @@ mod tests {
     fn refusal(manifest: &str) -> String {
         let asking = Asking {
             with_rbac: true,
-            with_trace: false,
+            ..Asking::default()
         };
         match create(&server(&[]), manifest, asking).decision {
             Decision::RefusedByRbac(message) => message,

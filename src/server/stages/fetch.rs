@@ -13,7 +13,7 @@ use crate::server::kinds::Kinds;
 use crate::server::request::Operation;
 use crate::server::served::Served;
 
-pub(super) fn run(write: &mut Write<'_>) -> Passed {
+pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
     if !matches!(
         write.request.operation,
         Operation::Update | Operation::Delete
@@ -26,7 +26,7 @@ pub(super) fn run(write: &mut Write<'_>) -> Passed {
         &write.cluster.kinds,
         write.warnings,
     );
-    write.request.old_object = object.map_err(Decision::Invalid)?.into();
+    write.request.old_object = object.map_err(Decision::undecided)?.into();
     Ok(())
 }
 
@@ -39,12 +39,21 @@ pub(in crate::server) fn stored(
     warnings: &mut Problems,
 ) -> Result<Json> {
     let mut object = written.value.clone();
-    Body {
+    let body = Body {
         written,
         served,
         kinds,
+    };
+    let misfits = body.decode(&mut object);
+    let mut errors = Problems::from_iter(body.name_problem());
+    for misfit in misfits {
+        if misfit.is_unknown {
+            warnings.push_once(body.dropped_field(misfit));
+        } else {
+            errors.push(body.problem(misfit));
+        }
     }
-    .decode(&mut object, warnings)?;
+    errors.or(())?;
     let storage = Storage::new(served, kinds);
     if object.at(&["metadata", "uid"]).is_null() {
         mutate::as_stored(&mut object, served);

@@ -4,34 +4,50 @@
 
 pub(crate) mod admit;
 mod authorize;
+mod connect;
 mod decode;
+mod escalation;
 pub(super) mod fetch;
+mod merge;
 mod mutate;
+mod ownership;
 mod pods;
 mod prepare;
 pub(super) mod route;
 mod scope;
 mod services;
+mod unchecked;
+mod validate;
 mod write;
 
-pub(crate) use write::{Asking, Draft};
+pub(crate) use write::{Asking, Client, Depth, Draft, FieldValidation, PatchType, Sending};
 
 use super::cluster::Cluster;
 use super::decision::Answer;
-use super::request::Request;
-use crate::document::{Problem, Problems};
-use admit::Policies;
+use super::plugin::Plugin;
+use super::request::{Operation, Request};
+use crate::document::{Json, Problem, Problems};
+use admit::{Outcome, Policies};
 use route::Routed;
 use write::{Passed, Write};
 
 /// What a manifest goes through before validating admission, which is always last.
-const STAGES: &[fn(&mut Write<'_>) -> Passed] = &[
+const STAGES: &[Stage] = &[
     authorize::run,
     fetch::run,
+    connect::run,
     decode::run,
+    merge::run,
+    ownership::run,
     mutate::run,
+    escalation::run,
     prepare::run,
+    validate::run,
+    unchecked::run,
 ];
+
+/// A decision may name one of the server's policies.
+type Stage = for<'s> fn(&mut Write<'s, '_>) -> Passed<'s>;
 
 /// An API server: what it holds, and the policies that it enforces.
 #[derive(Debug, Default)]
@@ -78,32 +94,58 @@ impl Server {
             parent,
             served,
             request,
+            outcome: Outcome::default(),
             warnings,
         };
         for stage in STAGES {
             if let Err(decision) = stage(&mut write) {
-                return Answer::before_admission(write.request, decision);
+                return Answer {
+                    request: write.request,
+                    decision,
+                    outcome: write.outcome,
+                };
             }
         }
-        self.admit(write.request, asking)
+        self.admit(write.request, write.outcome, asking)
     }
 
     /// The answer to a request that a server has prepared already, as in an AdmissionReview.
     pub(crate) fn review(&self, request: Request, asking: Asking) -> Answer<'_> {
         if asking.with_rbac
-            && let Err(decision) = authorize::check(&request, &self.cluster.rbac)
+            && let Err(decision) = authorize::check(&request, Sending::Object, &self.cluster.rbac)
         {
             return Answer::before_admission(request, decision);
         }
-        self.admit(request, asking)
+        self.admit(request, Outcome::default(), asking)
     }
 
-    fn admit(&self, request: Request, asking: Asking) -> Answer<'_> {
-        let outcome = if asking.with_trace {
-            self.policies.trace(&self.cluster, &request)
-        } else {
-            self.policies.admit(&self.cluster, &request)
-        };
+    /// What would be stored, if `answer` admits a manifest.
+    pub(crate) fn stored(&self, answer: &Answer<'_>) -> Option<Json> {
+        let request = &answer.request;
+        let is_written = matches!(request.operation, Operation::Create | Operation::Update);
+        if !request.is_from_manifest || !is_written || !answer.decision.admits() {
+            return None;
+        }
+        let (kinds, mut object) = (&self.cluster.kinds, request.object.json.clone());
+        // Storage prunes and defaults it once more, which an apply or a mutation may have called for.
+        if let Some(served) = kinds.find(&request.kind) {
+            kinds.decode(served, &mut object);
+        }
+        Some(object)
+    }
+
+    /// `outcome` is what the stages before have found.
+    fn admit<'s>(
+        &'s self,
+        request: Request,
+        mut outcome: Outcome<'s>,
+        asking: Asking,
+    ) -> Answer<'s> {
+        if self.cluster.runs(Plugin::ValidatingAdmissionPolicy) {
+            outcome = self
+                .policies
+                .validate(&self.cluster, &request, outcome, asking.with_trace);
+        }
         Answer {
             request,
             decision: outcome.decision(),

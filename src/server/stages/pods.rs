@@ -56,6 +56,92 @@ pub(super) fn default_pod(pod: &mut Json) {
             }
         }
     }
+    default_pod_requests(pod);
+}
+
+/// With limits on the Pod itself, it requests what its containers do together, or else those limits.
+fn default_pod_requests(pod: &mut Json) {
+    let limits = pod.at(&["spec", "resources", "limits"]).clone();
+    if limits.is_null() {
+        return;
+    }
+    for resource in ["cpu", "memory"] {
+        let total = total_request(pod, resource).map(|total| total.to_string());
+        pod["spec"]["resources"].fill(json!({"requests": {resource: total}}));
+    }
+    pod["spec"]["resources"].fill(json!({"requests": limits}));
+}
+
+/// The most that is needed at once. An init container runs alone, but for the sidecars before it.
+fn total_request(pod: &Json, resource: &str) -> Option<Quantity> {
+    let (mut running, mut peak) = (None, None);
+    for container in pod.items_at(&["spec", "initContainers"]) {
+        let with_it = plus_request(running.clone(), container, resource);
+        if container.text_at(&["restartPolicy"]) == "Always" {
+            running.clone_from(&with_it);
+        }
+        peak = larger(peak, with_it);
+    }
+    let containers = pod.items_at(&["spec", "containers"]).iter();
+    larger(
+        containers.fold(running, |sum, container| {
+            plus_request(sum, container, resource)
+        }),
+        peak,
+    )
+}
+
+fn plus_request(sum: Option<Quantity>, container: &Json, resource: &str) -> Option<Quantity> {
+    let own = parse_quantity(container.at(&["resources", "requests", resource]));
+    sum.into_iter().chain(own).reduce(|sum, own| sum.plus(&own))
+}
+
+fn larger(one: Option<Quantity>, other: Option<Quantity>) -> Option<Quantity> {
+    other.into_iter().chain(one).max_by(Quantity::compare)
+}
+
+/// What a new Pod is given.
+pub(super) fn complete(pod: &mut Json) {
+    copy_app_armor_annotations(pod);
+    let labels = pod.at(&["metadata", "labels"]).clone();
+    for affinity in ["podAffinity", "podAntiAffinity"] {
+        let terms = format!("/spec/affinity/{affinity}");
+        for term in pod.items_mut(&format!(
+            "{terms}/requiredDuringSchedulingIgnoredDuringExecution"
+        )) {
+            select_by_own_labels(term, &labels);
+        }
+        for weighted in pod.items_mut(&format!(
+            "{terms}/preferredDuringSchedulingIgnoredDuringExecution"
+        )) {
+            select_by_own_labels(&mut weighted["podAffinityTerm"], &labels);
+        }
+    }
+    for constraint in pod.items_mut("/spec/topologySpreadConstraints") {
+        select_by_own_labels(constraint, &labels);
+    }
+}
+
+/// `matchLabelKeys` and `mismatchLabelKeys` become part of the selector.
+fn select_by_own_labels(term: &mut Json, labels: &Json) {
+    let mut expressions = term
+        .items_at(&["labelSelector", "matchExpressions"])
+        .to_vec();
+    for (list, operator) in [("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")] {
+        for key in term.texts_at(&[list]) {
+            expressions.extend(
+                labels
+                    .get(key)
+                    .map(|value| json!({"key": key, "operator": operator, "values": [value]})),
+            );
+        }
+    }
+    if let Some(selector) = term
+        .get_mut("labelSelector")
+        .filter(|_| !expressions.is_empty())
+    {
+        selector["matchExpressions"] = expressions.into();
+    }
 }
 
 fn expose_ports(container: &mut Json) {
@@ -65,7 +151,7 @@ fn expose_ports(container: &mut Json) {
 }
 
 /// The old annotations become the field, unless the Pod's own profile already says the same.
-pub(super) fn copy_app_armor_annotations(pod: &mut Json) {
+fn copy_app_armor_annotations(pod: &mut Json) {
     let annotations = pod.at(&["metadata", "annotations"]).clone();
     let of_pod = pod
         .at(&["spec", "securityContext", "appArmorProfile"])
@@ -98,7 +184,17 @@ fn app_armor_profile(annotation: &str) -> Option<Json> {
 
 pub(super) fn quality_of_service(pod: &Json) -> &'static str {
     let (mut asks_for_nothing, mut is_guaranteed) = (true, true);
-    for container in containers(pod) {
+    // Resources on the Pod itself stand for those of its containers.
+    let spec = pod.at(&["spec"]);
+    let has_own = spec
+        .entries_at(&["resources"])
+        .any(|(_, amounts)| amounts.is_object());
+    let counted: Vec<_> = if has_own {
+        vec![spec]
+    } else {
+        containers(pod).collect()
+    };
+    for container in counted {
         for resource in ["cpu", "memory"] {
             let request = amount(container.at(&["resources", "requests", resource]));
             let limit = amount(container.at(&["resources", "limits", resource]));

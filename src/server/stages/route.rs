@@ -2,13 +2,15 @@
 //!
 //! Follows `RESTMapping` in `k8s.io/apimachinery/pkg/api/meta/restmapper.go`, and `k8s.io/apiserver/pkg/endpoints/installer.go`.
 
+use serde_json::json;
+
 use super::admit::Policies;
-use super::write::Draft;
+use super::write::{Draft, FieldValidation, Sending};
 use crate::document::{Code, Document, Json, JsonExt, KeyPath, Problem, Problems, did_you_mean};
 use crate::server::group_version::GroupVersionKind;
 use crate::server::kinds::Kinds;
 use crate::server::request::{Operation, Request};
-use crate::server::served::{Definition, Served};
+use crate::server::served::{Definition, MetadataRules, Served};
 use crate::server::stand_ins::UID;
 
 /// Where a draft is sent, and the request that arrives.
@@ -25,7 +27,11 @@ pub(super) fn route(
     policies: &Policies,
     warnings: &mut Problems,
 ) -> Result<Routed, Problem> {
-    let target = draft.target();
+    let target = match draft.old {
+        // Options name no Pod, unless a person adds a name to them.
+        None if draft.operation == Operation::Connect => &connected_to(draft.manifest),
+        _ => draft.target(),
+    };
     let parent = resolve(&kind_of(target)?, kinds, policies)
         .map_err(|why| why.at(target.origin.value(&["kind"].into())))?;
     if let Some(meant) = kinds.near_miss(&parent) {
@@ -38,11 +44,17 @@ pub(super) fn route(
         warnings.push_once(warning.help(format!("did you mean `{meant}`?")));
     }
     let served = endpoint(&parent, draft.subresource, kinds)?;
-    if draft.operation != Operation::Delete {
-        require_kind(draft.manifest, &served)?;
-    }
-    if draft.operation == Operation::Update {
-        require_same_object(draft, &served)?;
+    require_operation(draft, &served)?;
+    let is_whole_object = !matches!(draft.client.sending, Sending::Patch(_));
+    match draft.operation {
+        Operation::Delete => {}
+        Operation::Connect if draft.manifest.kind() == parent.kind.kind => {}
+        Operation::Create | Operation::Connect => require_kind(draft.manifest, &served)?,
+        Operation::Update if is_whole_object => {
+            require_kind(draft.manifest, &served)?;
+            require_same_object(draft, &served)?;
+        }
+        Operation::Update => {}
     }
     Ok(Routed {
         request: request(draft, &served),
@@ -97,6 +109,7 @@ pub(in crate::server) fn resolve(
         kind: kind.clone(),
         is_namespaced: true,
         definition,
+        metadata: MetadataRules::default(),
     })
 }
 
@@ -183,6 +196,41 @@ fn endpoint(parent: &Served, subresource: &str, kinds: &Kinds) -> Result<Served,
     Err(Problem::error(Code::InvalidRequest, message).help(did_you_mean(subresource, &names)))
 }
 
+/// The Pod, Node or Service that some options are for.
+fn connected_to(manifest: &Document) -> Document {
+    let mut target = manifest.clone();
+    let kinds = ["Pod", "Node", "Service"].into_iter();
+    if let Some(kind) = kinds
+        .filter(|_| manifest.kind().ends_with("Options"))
+        .find(|kind| manifest.kind().starts_with(kind))
+    {
+        target.value["kind"] = kind.into();
+    }
+    target
+}
+
+/// A stream takes CONNECT, and nothing else does.
+fn require_operation(draft: Draft<'_>, served: &Served) -> Result<(), Problem> {
+    let (message, help) = match (
+        draft.operation == Operation::Connect,
+        served.is_for_connect(),
+    ) {
+        (true, false) => (
+            "only a stream is connected to",
+            "give the subresource `exec`, `attach`, `portforward` or `proxy`",
+        ),
+        (false, true) => (
+            "this subresource is a stream",
+            "give the operation `connect`",
+        ),
+        _ => return Ok(()),
+    };
+    Err(draft
+        .manifest
+        .error(Code::InvalidRequest, KeyPath::ROOT, message)
+        .help(help))
+}
+
 fn require_kind(manifest: &Document, served: &Served) -> Result<(), Problem> {
     let sent = kind_of(manifest)?;
     if sent == served.kind {
@@ -234,9 +282,24 @@ fn full_name(document: &Document, served: &Served) -> String {
     }
 }
 
+fn options(draft: Draft<'_>) -> Json {
+    let mut options = draft.operation.plain_options();
+    if matches!(draft.operation, Operation::Create | Operation::Update) {
+        let validation = draft.client.validation.map(|validation| match validation {
+            FieldValidation::Ignore => "Ignore",
+            FieldValidation::Warn => "Warn",
+            FieldValidation::Strict => "Strict",
+        });
+        options
+            .fill(json!({"fieldManager": draft.client.manager(), "fieldValidation": validation}));
+    }
+    options
+}
+
 fn request(draft: Draft<'_>, served: &Served) -> Request {
     let (named, body) = match draft.operation {
-        Operation::Delete => (draft.target(), Json::Null),
+        Operation::Delete | Operation::Connect => (draft.target(), Json::Null),
+        _ if matches!(draft.client.sending, Sending::Patch(_)) => (draft.target(), Json::Null),
         _ => (draft.manifest, draft.manifest.value.clone()),
     };
     let mut request = Request {
@@ -249,7 +312,7 @@ fn request(draft: Draft<'_>, served: &Served) -> Request {
         operation: draft.operation,
         user: draft.user.clone(),
         object: body.into(),
-        options: draft.operation.plain_options(),
+        options: options(draft),
         is_from_manifest: true,
         ..Request::default()
     };

@@ -6,7 +6,7 @@ use std::mem::discriminant;
 
 use super::route::Routed;
 use crate::document::{Code, Document, JsonExt, Problem, Problems};
-use crate::server::decision::{Answer, Decision, Doubt};
+use crate::server::decision::{Answer, Decision};
 use crate::server::served::{Definition, Served};
 
 impl Routed {
@@ -53,10 +53,7 @@ pub(super) fn reconcile<'p>(
         .text_at(&["metadata", "namespace"])
         .is_empty()
     {
-        return Answer::before_admission(
-            namespaced.request,
-            Decision::Undecided(Doubt::Stage(problem)),
-        );
+        return Answer::before_admission(namespaced.request, Decision::undecided(problem));
     }
     warnings.push_once(problem.into_warning());
     namespaced

@@ -4,7 +4,7 @@
 use serde_json::json;
 
 use super::admit::Policies;
-use super::{Asking, Draft, Server};
+use super::{Asking, Depth, Draft, Server};
 use crate::document::{Document, Json, JsonExt, Problems};
 use crate::server::{Answer, Cluster, Crd, Operation, User};
 
@@ -89,6 +89,41 @@ pub(super) fn server(policies: &[Document]) -> Server {
         cluster,
         policies: load(policies).unwrap(),
     }
+}
+
+/// With no policy, and the kind `Valve`, whose `spec` has this schema.
+pub(super) fn server_with_schema(spec: &str) -> Server {
+    let mut crd = document(&PUMPS.replace("Pump", "Valve").replace("pumps", "valves"));
+    crd.value["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"] =
+        value(spec);
+    let mut server = server(&[]);
+    server
+        .cluster
+        .kinds
+        .add(Crd::find_all([crd]).unwrap().remove(0));
+    server
+}
+
+/// The whole path of a create or, with `old`, an update.
+pub(super) fn ask<'s>(server: &'s Server, old: Option<&str>, new: &str) -> Answer<'s> {
+    let (old, new, user) = (old.map(document), document(new), User::in_no_group("mara"));
+    let operation = if old.is_some() {
+        Operation::Update
+    } else {
+        Operation::Create
+    };
+    let draft = Draft {
+        old: old.as_ref(),
+        operation,
+        ..Draft::create(&new, &user)
+    };
+    let asking = Asking {
+        depth: Depth::Whole,
+        ..Asking::default()
+    };
+    server
+        .write(draft, asking, &mut Problems::default())
+        .unwrap()
 }
 
 /// By `mara`, who is in the group `sre`.

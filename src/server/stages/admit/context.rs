@@ -5,11 +5,12 @@
 use std::cell::{OnceCell, RefCell};
 
 use super::outcome::{Failure, Outcome, Step};
-use super::policy::{Action, Binding, Policy, Reason};
+use super::policy::{Action, Binding, Policy};
 use crate::document::{Code, Problem};
 use crate::server::cluster::Cluster;
 use crate::server::namespace;
 use crate::server::request::{Body, Request};
+use crate::server::status::Reason;
 
 pub(super) struct Context<'c, 'p> {
     pub(super) cluster: &'c Cluster,
@@ -20,12 +21,17 @@ pub(super) struct Context<'c, 'p> {
 }
 
 impl<'c, 'p> Context<'c, 'p> {
-    pub(super) fn new(cluster: &'c Cluster, request: &'c Request, is_traced: bool) -> Self {
+    pub(super) fn new(
+        cluster: &'c Cluster,
+        request: &'c Request,
+        outcome: Outcome<'p>,
+        is_traced: bool,
+    ) -> Self {
         Self {
             cluster,
             request,
             is_traced,
-            outcome: RefCell::default(),
+            outcome: outcome.into(),
             bare_namespace: OnceCell::new(),
         }
     }
@@ -37,14 +43,19 @@ impl<'c, 'p> Context<'c, 'p> {
     /// The request's namespace. `relies_on_it` says that more than its name is about to be read.
     pub(super) fn namespace(&self, relies_on_it: bool) -> &Body {
         let name = &self.request.namespace;
-        self.request.namespace_object.as_ref().or_else(|| self.cluster.namespace(name)).unwrap_or_else(|| {
-            if relies_on_it {
-                let message =
-                    format!("a policy reads the namespace `{name}`, which is taken to have no label but its name");
-                self.assume(Problem::warning(Code::AssumedLabels, message).help("declare the Namespace with `--state`"));
-            }
-            self.bare_namespace.get_or_init(|| namespace::bare(name).into())
-        })
+        let declared = self.request.namespace_object.as_ref();
+        if let Some(namespace) = declared.or_else(|| self.cluster.namespace(name)) {
+            return namespace;
+        }
+        if relies_on_it {
+            let message = format!(
+                "a policy reads the namespace `{name}`, which is taken to have no label but its name"
+            );
+            let warning = Problem::warning(Code::AssumedLabels, message);
+            self.assume(warning.help("declare the Namespace with `--state`"));
+        }
+        self.bare_namespace
+            .get_or_init(|| namespace::bare(name).into())
     }
 
     pub(super) fn step(&self, step: impl FnOnce() -> Step<'p>) {
@@ -63,9 +74,17 @@ impl<'c, 'p> Context<'c, 'p> {
 
     pub(super) fn mark_matched(&self, policy: &'p Policy) {
         let matched = &mut self.outcome.borrow_mut().matched;
-        if matched
-            .last()
-            .is_none_or(|last| !std::ptr::eq(*last, policy))
+        // A validating policy runs in one stretch, and a mutating one may come round again.
+        let recent = if policy.is_mutating() {
+            matched.len()
+        } else {
+            1
+        };
+        if !matched
+            .iter()
+            .rev()
+            .take(recent)
+            .any(|known| std::ptr::eq(*known, policy))
         {
             matched.push(policy);
         }
@@ -88,11 +107,15 @@ impl<'c, 'p> Context<'c, 'p> {
         binding: Option<&'p Binding>,
         message: String,
     ) {
-        let (actions, reason) = (&[Action::Deny], Reason::Invalid);
+        let reason = if policy.is_mutating() {
+            Reason::Forbidden
+        } else {
+            Reason::Invalid
+        };
         self.fail_with_error(Failure {
             policy,
             binding,
-            actions,
+            actions: &[Action::Deny],
             message,
             reason,
             expression_index: 0,

@@ -28,7 +28,7 @@ pub(super) struct Rule {
     pub(super) is_namespaced: Option<bool>,
 }
 
-fn lists(entries: &[String], wanted: &str) -> bool {
+pub(super) fn lists(entries: &[String], wanted: &str) -> bool {
     entries.iter().any(|entry| entry == "*" || entry == wanted)
 }
 

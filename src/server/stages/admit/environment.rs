@@ -3,7 +3,9 @@
 //! Follows `compile.go` and `composition.go` in `k8s.io/apiserver/pkg/admission/plugin/cel`.
 
 use super::globals::COMMON;
-use crate::cel::{Check, CompileError, Dialect, Environment, Program, Record, Type};
+use crate::cel::{
+    Check, CompileError, Dialect, Environment, JSON_PATCH, OBJECT, Program, Record, Type,
+};
 use crate::server::profile::Profile;
 
 /// What an expression is for.
@@ -14,6 +16,14 @@ pub(crate) enum Role {
     Validation,
     Message,
     Annotation,
+    ApplyConfiguration,
+    JsonPatch,
+}
+
+impl Role {
+    pub(super) fn is_mutation(self) -> bool {
+        matches!(self, Self::ApplyConfiguration | Self::JsonPatch)
+    }
 }
 
 /// What a policy has declared so far.
@@ -57,6 +67,7 @@ impl Scope {
         Environment {
             dialect: self.dialect,
             globals,
+            is_for_mutation: role.is_mutation(),
         }
     }
 }
@@ -66,7 +77,9 @@ fn as_declared(of: &Type) -> Type {
     match of {
         Type::List(item) => Type::list(as_declared(item)),
         Type::Map(key, value) => Type::map(as_declared(key), as_declared(value)),
-        Type::Optional(_) | Type::Meta(_) | Type::Named(_) | Type::Record(_) => Type::Dyn,
+        Type::Optional(_) | Type::Meta(_) | Type::Named(_) | Type::Record(_) | Type::Message(_) => {
+            Type::Dyn
+        }
         plain => plain.clone(),
     }
 }
@@ -83,6 +96,12 @@ pub(crate) fn compile(
         | (Role::Message | Role::Annotation, Type::String)
         | (Role::Annotation, Type::Null)
         | (Role::Variable, _) => return Ok(program),
+        (Role::ApplyConfiguration, Type::Message(name)) if &**name == OBJECT => return Ok(program),
+        (Role::JsonPatch, Type::List(item)) if **item == Type::Message(JSON_PATCH.into()) => {
+            return Ok(program);
+        }
+        (Role::ApplyConfiguration, _) => (OBJECT, "write it as `Object{...}`"),
+        (Role::JsonPatch, _) => ("list(JSONPatch)", "write it as `[JSONPatch{...}]`"),
         (Role::Condition | Role::Validation, _) => ("bool", "compare it, as in `... == true`"),
         (Role::Message | Role::Annotation, _) => ("string", "wrap it in `string(...)`"),
     };

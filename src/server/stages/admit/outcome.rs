@@ -6,9 +6,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::policy::{Action, Binding, Expression, Policy, Reason};
+use super::policy::{Action, Binding, Expression, Policy};
 use crate::cel::{self, Trace, Unknown, Value};
-use crate::document::Problems;
+use crate::document::{Json, Problems};
+use crate::server::status::{Reason, Status};
 
 #[derive(Debug, Default)]
 pub(crate) struct Outcome<'p> {
@@ -22,6 +23,8 @@ pub(crate) struct Outcome<'p> {
     pub(crate) undecided: Vec<(&'p Policy, Unknown)>,
     /// Warnings about what was taken for granted of the cluster.
     pub(crate) assumptions: Problems,
+    /// What the stages before the policies tell the client.
+    pub(crate) warnings: Vec<String>,
     /// Empty unless a trace was asked for.
     pub(crate) steps: Vec<Step<'p>>,
 }
@@ -57,6 +60,12 @@ pub(crate) enum Step<'p> {
         expression: &'p Expression,
         result: Evaluation,
         trace: Trace,
+    },
+    /// One mutation changed the object.
+    Mutated {
+        policy: &'p Policy,
+        before: Json,
+        after: Json,
     },
 }
 
@@ -101,7 +110,25 @@ impl Failure<'_> {
             Some(binding) => format!(" with binding '{}'", binding.name),
             None => String::new(),
         };
-        format!("ValidatingAdmissionPolicy '{policy}'{with_binding} denied request: {message}")
+        let kind = if self.policy.is_mutating() {
+            "policy"
+        } else {
+            "ValidatingAdmissionPolicy"
+        };
+        format!("{kind} '{policy}'{with_binding} denied request: {message}")
+    }
+
+    pub(in crate::server) fn status(&self) -> Status {
+        let status = Status::new(self.reason, self.denial());
+        // A mutation that fails is forbidden, whatever its reason.
+        if self.policy.is_mutating() {
+            Status {
+                code: 403,
+                ..status
+            }
+        } else {
+            status
+        }
     }
 
     pub(crate) fn warning(&self) -> String {

@@ -10,7 +10,7 @@ use super::environment::Role;
 use super::outcome::{Evaluation, Step};
 use super::policy::{Expression, Policy};
 use crate::cel::{self, Activation, Check, Effort, Failure, Trace, Value};
-use crate::document::{Code, Json, JsonExt, Problem};
+use crate::document::{Code, JsonExt, Problem};
 use crate::server::request::Body;
 use crate::server::variable::RequestVariable;
 
@@ -26,25 +26,6 @@ pub(super) struct Inputs<'a> {
     pub(super) request_of_conditions: &'a RequestVariable<'a>,
     pub(super) request: &'a RequestVariable<'a>,
     pub(super) params: &'a Body,
-}
-
-impl<'a> Inputs<'a> {
-    /// With no param.
-    pub(super) fn new(
-        [object, old_object]: [&'a Body; 2],
-        [request_of_conditions, request]: [&'a RequestVariable<'a>; 2],
-    ) -> Self {
-        Self {
-            object,
-            old_object,
-            request_of_conditions,
-            request,
-            params: &Body {
-                json: Json::Null,
-                unseen: None,
-            },
-        }
-    }
 }
 
 /// The expressions of a phase have together cost more than the server allows.
@@ -120,8 +101,8 @@ impl<'a, 'c, 'p: 'a> Phase<'a, 'c, 'p> {
             return Value::Null;
         }
         let namespace = self.context.namespace(true);
-        // It trims the namespace for validations and messages, and passes it whole to annotations.
-        if self.role == Role::Annotation {
+        // It trims the namespace for validations and messages, and passes it whole to the others.
+        if self.role == Role::Annotation || self.role.is_mutation() {
             return namespace.value();
         }
         self.trimmed_namespace
@@ -131,7 +112,7 @@ impl<'a, 'c, 'p: 'a> Phase<'a, 'c, 'p> {
 
     /// Messages and annotations are given no authorizer, though they or their variables compile.
     fn authorizer(&self, name: &str) -> Result<Check<'a>, cel::Error> {
-        if !matches!(self.role, Role::Condition | Role::Validation) {
+        if matches!(self.role, Role::Message | Role::Annotation) {
             return Err(Failure::NoSuchAttribute(name.to_owned()).into());
         }
         let rbac = &self.context.cluster.rbac;

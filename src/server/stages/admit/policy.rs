@@ -8,10 +8,14 @@ use crate::cel::Program;
 use crate::document::{KeyPath, Origin, Place};
 use crate::server::group_version::{GroupVersionKind, GroupVersionResource};
 use crate::server::selector::Selector;
+use crate::server::status::Reason;
 
 /// Policies with their bindings, both in name order. The server's order is arbitrary.
 #[derive(Debug, Default)]
-pub(crate) struct Policies(pub(super) Vec<Policy>);
+pub(crate) struct Policies {
+    pub(super) validating: Vec<Policy>,
+    pub(super) mutating: Vec<Policy>,
+}
 
 #[derive(Debug)]
 pub(crate) struct Policy {
@@ -27,6 +31,10 @@ pub(crate) struct Policy {
     pub(super) variables: Vec<Expression>,
     pub(super) validations: Vec<Validation>,
     pub(super) annotations: Vec<Expression>,
+    /// A mutating policy has these in the place of validations and annotations.
+    pub(super) mutations: Vec<Expression>,
+    /// `reinvocationPolicy: IfNeeded`.
+    pub(super) may_run_twice: bool,
 }
 
 #[derive(Debug)]
@@ -61,14 +69,6 @@ pub(super) struct Validation {
     pub(super) reason: Reason,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-pub(crate) enum Reason {
-    #[default]
-    Invalid,
-    Forbidden,
-    RequestEntityTooLarge,
-}
-
 #[derive(Debug)]
 pub(crate) struct Expression {
     pub(crate) role: Role,
@@ -87,6 +87,10 @@ impl Expression {
 }
 
 impl Policy {
+    pub(crate) fn is_mutating(&self) -> bool {
+        !self.mutations.is_empty()
+    }
+
     pub(crate) fn can_deny(&self) -> bool {
         self.bindings
             .iter()
@@ -114,24 +118,32 @@ impl Policy {
             .chain(&self.variables)
             .chain(validations)
             .chain(&self.annotations)
+            .chain(&self.mutations)
     }
 }
 
 impl Policies {
+    /// The validating ones.
     pub(crate) fn iter(&self) -> std::slice::Iter<'_, Policy> {
-        self.0.iter()
+        self.validating.iter()
     }
 
     pub(crate) fn iter_mut(&mut self) -> std::slice::IterMut<'_, Policy> {
-        self.0.iter_mut()
+        self.validating.iter_mut()
+    }
+
+    /// The mutating ones too.
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Policy> {
+        self.mutating.iter().chain(&self.validating)
     }
 
     pub(crate) fn named(&self, name: &str) -> Option<&Policy> {
-        let position = self
-            .0
-            .binary_search_by(|policy| policy.name.as_str().cmp(name))
-            .ok()?;
-        self.0.get(position)
+        [&self.validating, &self.mutating]
+            .into_iter()
+            .find_map(|policies| {
+                let position = policies.binary_search_by(|policy| policy.name.as_str().cmp(name));
+                policies.get(position.ok()?)
+            })
     }
 
     /// False only when no request on `resource` can match any policy.
@@ -143,7 +155,7 @@ impl Policies {
     /// The resources that rules name in `group`, `*` included; none when no rule covers the group.
     pub(in crate::server) fn resources_in(&self, group: &str) -> Vec<&str> {
         let mut named: Vec<_> = self
-            .iter()
+            .all()
             .flat_map(|policy| policy.criteria.resources_in(group))
             .collect();
         named.sort_unstable();
@@ -152,10 +164,10 @@ impl Policies {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.validating.is_empty() && self.mutating.is_empty()
     }
 
     pub(crate) fn retain(&mut self, wanted: impl FnMut(&Policy) -> bool) {
-        self.0.retain(wanted);
+        self.validating.retain(wanted);
     }
 }

@@ -13,7 +13,7 @@ impl Policies {
         &self,
         request: &Request,
     ) -> impl Iterator<Item = &Policy> {
-        self.iter().filter(|policy| {
+        self.all().filter(|policy| {
             !policy.bindings.is_empty()
                 && policy
                     .criteria
@@ -22,12 +22,12 @@ impl Policies {
     }
 
     pub(crate) fn param_kinds(&self) -> impl Iterator<Item = &str> {
-        self.iter()
+        self.all()
             .filter_map(|policy| Some(policy.param_kind.as_ref()?.kind.as_str()))
     }
 
     pub(crate) fn may_take_as_param(&self, object: &Document) -> bool {
-        self.iter().any(|policy| policy.may_take_as_param(object))
+        self.all().any(|policy| policy.may_take_as_param(object))
     }
 }
 

@@ -7,8 +7,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::outcome::{Failure, Outcome};
-use super::policy::{Action, Reason};
+use super::policy::Action;
 use super::warnings::as_headers;
+use crate::server::field::escaped_for_html;
+use crate::server::status::Status;
 
 const FAILURE_ANNOTATION: &str = "validation.policy.admission.k8s.io/validation_failure";
 
@@ -26,27 +28,11 @@ pub(crate) struct Response {
     pub(crate) audit_annotations: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Serialize)]
-pub(crate) struct Status {
-    pub(crate) code: u16,
-    pub(crate) reason: Reason,
-    pub(crate) message: String,
-}
-
 impl Response {
-    pub(in crate::server) fn refused(self, reason: Reason, message: String) -> Self {
-        let code = match reason {
-            Reason::Invalid => 422,
-            Reason::Forbidden => 403,
-            Reason::RequestEntityTooLarge => 413,
-        };
+    pub(in crate::server) fn refused(self, status: Status) -> Self {
         Self {
             allowed: false,
-            status: Some(Status {
-                code,
-                reason,
-                message,
-            }),
+            status: Some(status),
             ..self
         }
     }
@@ -63,11 +49,12 @@ impl Outcome<'_> {
         if let Some(first) = self.failures_that(Action::Audit).next() {
             audit_annotations.insert(FAILURE_ANNOTATION.to_owned(), audit_record(first));
         }
+        let of_policies = self.failures_that(Action::Warn).map(Failure::warning);
         Response {
             uid: uid.to_owned(),
             allowed: true,
             status: None,
-            warnings: as_headers(self.failures_that(Action::Warn).map(Failure::warning)),
+            warnings: as_headers(self.warnings.iter().cloned().chain(of_policies)),
             audit_annotations,
         }
     }
@@ -93,17 +80,6 @@ fn audit_record(failure: &Failure<'_>) -> String {
         validation_actions: failure.actions,
     };
     escaped_for_html(serde_json::to_string(&[record]).expect("a record is JSON"))
-}
-
-/// As Go's encoder leaves it.
-fn escaped_for_html(mut json: String) -> String {
-    if json.is_ascii() && memchr::memchr3(b'<', b'>', b'&', json.as_bytes()).is_none() {
-        return json;
-    }
-    for character in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
-        json = json.replace(character, &format!("\\u{:04x}", u32::from(character)));
-    }
-    json
 }
 
 #[cfg(test)]

@@ -9,13 +9,14 @@ use super::context::Context;
 use super::environment::Role;
 use super::outcome::Failure;
 use super::phase::{Inputs, OutOfBudget, Phase};
-use super::policy::{Binding, Expression, Policy, Reason, Validation};
+use super::policy::{Binding, Expression, Policy, Validation};
 use crate::cel::{self, Unknown, Value};
 use crate::server::request::Body;
+use crate::server::status::{Reason, aggregate};
 
 const CONDITIONS_BUDGET: u64 = 2_500_000;
-const BUDGET: u64 = 10_000_000;
-const OUT_OF_BUDGET: &str =
+pub(in crate::server::stages) const BUDGET: u64 = 10_000_000;
+pub(in crate::server::stages) const OUT_OF_BUDGET: &str =
     "validation failed due to running out of cost budget, no further validation rules will be run";
 const MAX_MESSAGE_BYTES: usize = 5 << 10;
 const MAX_ANNOTATION_BYTES: usize = 10 << 10;
@@ -26,19 +27,19 @@ pub(super) fn validate<'p>(
     binding: &'p Binding,
     inputs: Inputs<'_>,
 ) -> Result<(), Unknown> {
-    let run = Run {
-        context,
-        policy,
-        binding,
-        inputs,
-        trimmed_namespace: OnceCell::new(),
-    };
-    match run.all_phases() {
-        Ok(()) => {}
-        Err(Halt::OutOfBudget) => run.fail_as_a_whole(OUT_OF_BUDGET.to_owned()),
-        Err(Halt::Undecided(cause)) => return Err(cause),
-    }
-    Ok(())
+    let run = Run::new(context, policy, binding, inputs);
+    run.conclude(run.all_phases())
+}
+
+/// False too when they fail, which is recorded.
+pub(super) fn conditions_hold<'p>(
+    context: &Context<'_, 'p>,
+    policy: &'p Policy,
+    binding: &'p Binding,
+    inputs: Inputs<'_>,
+) -> Result<bool, Unknown> {
+    let run = Run::new(context, policy, binding, inputs);
+    run.conclude(run.conditions_hold())
 }
 
 /// Why a run ended early.
@@ -64,7 +65,33 @@ struct Run<'r, 'c, 'p> {
     trimmed_namespace: OnceCell<Body>,
 }
 
-impl<'c, 'p> Run<'_, 'c, 'p> {
+impl<'r, 'c, 'p> Run<'r, 'c, 'p> {
+    fn new(
+        context: &'r Context<'c, 'p>,
+        policy: &'p Policy,
+        binding: &'p Binding,
+        inputs: Inputs<'r>,
+    ) -> Self {
+        Self {
+            context,
+            policy,
+            binding,
+            inputs,
+            trimmed_namespace: OnceCell::new(),
+        }
+    }
+
+    fn conclude<T: Default>(&self, result: Result<T, Halt>) -> Result<T, Unknown> {
+        match result {
+            Ok(value) => Ok(value),
+            Err(Halt::Undecided(cause)) => Err(cause),
+            Err(Halt::OutOfBudget) => {
+                self.fail_as_a_whole(OUT_OF_BUDGET.to_owned());
+                Ok(T::default())
+            }
+        }
+    }
+
     fn all_phases(&self) -> Result<(), Halt> {
         if !self.conditions_hold()? {
             return Ok(());
@@ -144,13 +171,10 @@ impl<'c, 'p> Run<'_, 'c, 'p> {
                 errors.push(message);
             }
         }
-        // As Go's aggregate of errors prints them.
-        match errors.as_slice() {
-            [] => return Ok(true),
-            [only] => self.fail_as_a_whole(only.clone()),
-            several => self.fail_as_a_whole(format!("[{}]", several.join(", "))),
+        if !errors.is_empty() {
+            self.fail_as_a_whole(aggregate(&errors));
         }
-        Ok(false)
+        Ok(errors.is_empty())
     }
 
     /// Records the failure, if any, of the validation at `index`.
@@ -239,12 +263,9 @@ fn is_false(result: &cel::Outcome<'_>) -> bool {
     matches!(result, Ok(Value::Bool(false)))
 }
 
-/// The server passes over a `messageExpression` that fails, or that gives no single line of text.
 fn message(validation: &Validation, computed: Option<&cel::Outcome<'_>>) -> String {
-    if let Some(Ok(Value::String(text))) = computed
-        && is_fit_message(text.trim())
-    {
-        return text.trim().to_owned();
+    if let Some(text) = computed.and_then(fit_message) {
+        return text;
     }
     if let Some(fixed) = &validation.message {
         return fixed.clone();
@@ -253,11 +274,14 @@ fn message(validation: &Validation, computed: Option<&cel::Outcome<'_>>) -> Stri
     format!("failed expression: {}", source.trim())
 }
 
-fn is_fit_message(text: &str) -> bool {
-    !text.is_empty() && text.len() <= MAX_MESSAGE_BYTES && !text.contains('\n')
+/// The server passes over a `messageExpression` that fails, or that gives no single line of text.
+pub(in crate::server::stages) fn fit_message(computed: &cel::Outcome<'_>) -> Option<String> {
+    let text = computed.as_ref().ok()?.as_str()?.trim();
+    (!text.is_empty() && text.len() <= MAX_MESSAGE_BYTES && !text.contains('\n'))
+        .then(|| text.to_owned())
 }
 
-fn in_expression(expression: &Expression, error: &cel::Failure) -> String {
+pub(super) fn in_expression(expression: &Expression, error: &cel::Failure) -> String {
     format!(
         "expression '{}' resulted in error: {error}",
         expression.program.source()

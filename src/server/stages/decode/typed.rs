@@ -4,11 +4,20 @@
 //! Follows `k8s.io/apimachinery/pkg/runtime/serializer/json/json.go` and
 //! `serializer/versioning/versioning.go`.
 
+use base64::Engine;
+use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
+
 use super::defaults;
 use crate::document::{Json, JsonExt, JsonMap, KeyPath};
 use crate::server::profile::BuiltIn;
 use crate::server::schema::{Misfit, Schema, Type};
 use crate::server::stages::pods::parse_quantity;
+
+/// As Go decodes it.
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
+);
 
 /// `value`, which stands at `path`, is of the built-in type `go_type`.
 pub(in crate::server) fn decode(
@@ -43,7 +52,17 @@ impl Decoder<'_> {
             | (_, Json::Null)
             | (Type::Boolean, Json::Bool(_))
             | (Type::Number, Json::Number(_)) => {}
+            (Type::String, Json::String(text)) if !schema.format.is_empty() => {
+                self.formatted(text, &schema.format, path)
+            }
             (Type::String | Type::IntOrString, Json::String(_)) => {}
+            (_, Json::Number(number)) if overflows(number, schema) => {
+                self.refuse(
+                    path,
+                    "does not fit in 32 bits",
+                    "write a smaller number".into(),
+                );
+            }
             (Type::Integer | Type::IntOrString, Json::Number(number)) if number.is_i64() => {}
             (Type::Quantity, Json::String(_) | Json::Number(_)) => self.quantity(value, path),
             (Type::Array, Json::Array(items)) => {
@@ -95,6 +114,29 @@ impl Decoder<'_> {
         }
     }
 
+    fn formatted(&mut self, text: &mut String, format: &str, path: LazyPath<'_>) {
+        if format == "byte" && BASE64.decode(text.replace(['\r', '\n'], "")).is_err() {
+            self.refuse(
+                path,
+                "is not base64",
+                "encode it; a Secret takes plain text under `stringData`".into(),
+            );
+        }
+        if format != "date-time" || text.is_empty() {
+            return;
+        }
+        match text.parse::<jiff::Timestamp>() {
+            // A time with a fraction may be one of the few that keep it.
+            Ok(_) if text.contains('.') => {}
+            Ok(time) => *text = time.to_string(),
+            Err(_) => self.refuse(
+                path,
+                "is not a time",
+                "write it like `2026-01-31T08:00:00Z`".into(),
+            ),
+        }
+    }
+
     /// The server writes a quantity back in its canonical form, so `1000m` becomes `1`.
     fn quantity(&mut self, value: &mut Json, path: LazyPath<'_>) {
         match parse_quantity(value) {
@@ -133,6 +175,35 @@ impl Decoder<'_> {
             help,
         });
     }
+}
+
+fn overflows(number: &serde_json::Number, schema: &Schema) -> bool {
+    let is_narrow = schema.format == "int32" || schema.of == Type::IntOrString;
+    is_narrow
+        && number
+            .as_i64()
+            .is_some_and(|whole| i32::try_from(whole).is_err())
+}
+
+/// A struct of this type as Go makes it, before any default.
+pub(in crate::server) fn zero_struct(go_type: &str, built_in: &BuiltIn) -> Json {
+    let mut fields = JsonMap::new();
+    for (name, field) in built_in
+        .go_type(go_type)
+        .iter()
+        .flat_map(|found| &found.schema.properties)
+    {
+        match (field.of, &field.default) {
+            (Type::Go(inner), Some(Json::Object(_))) => {
+                fields.insert(name.clone(), zero_struct(inner, built_in))
+            }
+            (of, Some(default)) if default.is_null() || *default == zero(of) => {
+                fields.insert(name.clone(), default.clone())
+            }
+            _ => None,
+        };
+    }
+    fields.into()
 }
 
 /// Go omits an empty list or map, unless it shows the field as null when absent.

@@ -82,6 +82,18 @@ impl Pruner<'_> {
             return true;
         }
         if position.is_resource && (name == "apiVersion" || name == "kind") {
+            if !field.is_string() {
+                let (message, help) = (
+                    format!("`{}` must be text", path()),
+                    "put it in quotes".to_owned(),
+                );
+                self.misfits.push(Misfit {
+                    path: path(),
+                    is_unknown: false,
+                    message,
+                    help,
+                });
+            }
             return true;
         }
         let Some(schema) = parent.field(name) else {
@@ -93,6 +105,25 @@ impl Pruner<'_> {
         default_if_null(field, schema);
         self.value(field, schema, path, Position::default());
         !field.is_null() || schema.is_nullable
+    }
+}
+
+/// The defaults alone.
+pub(super) fn default(value: &mut Json, schema: &Schema) {
+    default_if_null(value, schema);
+    match value {
+        Json::Array(items) => items
+            .iter_mut()
+            .for_each(|item| default(item, schema.item())),
+        Json::Object(map) => {
+            add_defaults(map, schema);
+            for (name, field) in map {
+                if let Some(schema) = schema.field(name) {
+                    default(field, schema);
+                }
+            }
+        }
+        _ => {}
     }
 }
 

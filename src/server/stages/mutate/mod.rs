@@ -1,67 +1,100 @@
-//! The stage of mutating admission. The built-in plugins run; a webhook cannot, so what it may change is undecided.
+//! The stage of mutating admission: the built-in plugins, then the policies. A webhook cannot run, so
+//! what it may change is undecided.
 //!
-//! Follows `Admit` in `k8s.io/apiserver/pkg/admission/chain.go`.
+//! Follows `Admit` in `k8s.io/apiserver/pkg/admission/chain.go` and `reinvocation.go`.
 
+mod classes;
+mod limits;
 mod plugins;
+mod service_account;
 
-use super::write::{Passed, Write};
+use super::admit::Pass;
+use super::unchecked::not_checked;
+use super::write::{Depth, Passed, Write};
 use crate::document::{Code, Json, Problem};
 use crate::server::cluster::Cluster;
-use crate::server::decision::{Decision, Doubt};
-use crate::server::namespace;
+use crate::server::decision::Decision;
+use crate::server::plugin::Plugin;
 use crate::server::request::Operation;
 use crate::server::served::Served;
-use plugins::{PLUGINS, Plugin};
+use plugins::{CHANGES, Change};
 
-pub(super) fn run(write: &mut Write<'_>) -> Passed {
-    if write.request.operation == Operation::Delete {
-        return Ok(());
+pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
+    run_plugins(write);
+    let first = run_policies(write, None)?;
+    // After any mutation the server goes through all of them once more, and only once.
+    if first.has_patched {
+        run_plugins(write);
+        run_policies(write, Some(&first))?;
     }
+    doubt_if_a_webhook_mutates(write)
+}
+
+fn run_plugins(write: &mut Write<'_, '_>) {
     let request = &mut write.request;
-    for plugin in plugins_for(&write.served).filter(|_| request.subresource.is_empty()) {
+    let changes = changes_to(&write.served).filter(|change| write.cluster.runs(change.plugin));
+    for change in changes.filter(|_| request.subresource.is_empty()) {
         match request.operation {
+            Operation::Create => (change.on_create)(&mut request.object.json, write.cluster),
             Operation::Update => {
-                (plugin.on_update)(&mut request.object.json, &request.old_object.json)
+                (change.on_update)(&mut request.object.json, &request.old_object.json)
             }
-            _ => (plugin.on_create)(&mut request.object.json, write.cluster),
+            Operation::Delete | Operation::Connect => {}
         }
     }
-    doubt_if_others_mutate(write)
+}
+
+fn run_policies<'s>(
+    write: &mut Write<'s, '_>,
+    first: Option<&Pass<'s>>,
+) -> Result<Pass<'s>, Decision<'s>> {
+    if !write.cluster.runs(Plugin::MutatingAdmissionPolicy) {
+        return Ok(Pass::default());
+    }
+    let pass = super::admit::mutate(write, first)?;
+    match write.outcome.decision() {
+        stop @ (Decision::Denied(_) | Decision::Undecided(_)) => Err(stop),
+        _ => Ok(pass),
+    }
 }
 
 /// Adds to an object that was typed by hand what it would have got when it was created.
 pub(super) fn as_stored(object: &mut Json, served: &Served) {
-    for plugin in plugins_for(served).filter(|plugin| plugin.lasts) {
-        (plugin.on_create)(object, &Cluster::default());
+    for change in changes_to(served).filter(|change| change.lasts) {
+        (change.on_create)(object, &Cluster::default());
     }
 }
 
-fn plugins_for(served: &Served) -> impl Iterator<Item = &'static Plugin> {
-    PLUGINS
+fn changes_to(served: &Served) -> impl Iterator<Item = &'static Change> {
+    CHANGES
         .iter()
-        .filter(|plugin| served.built_in_kind() == Some(plugin.kind))
+        .filter(|change| served.built_in_kind() == Some(change.kind))
 }
 
-fn doubt_if_others_mutate(write: &Write<'_>) -> Passed {
-    let (cluster, request) = (write.cluster, &write.request);
-    if cluster.mutators.is_empty() || write.policies.that_may_match(request).next().is_none() {
-        return Ok(());
-    }
-    let declared = cluster.namespace(&request.namespace).cloned();
-    let namespace = declared.unwrap_or_else(|| namespace::bare(&request.namespace).into());
-    let Some(mutator) = cluster
-        .mutators
-        .iter()
-        .find(|mutator| mutator.may_change(request, &namespace.json))
-    else {
+fn doubt_if_a_webhook_mutates(write: &mut Write<'_, '_>) -> Passed<'static> {
+    let request = &write.request;
+    let hook = write
+        .cluster
+        .webhook_for(Plugin::MutatingAdmissionWebhook, request);
+    let Some(hook) = hook.filter(|_| request.operation != Operation::Delete) else {
         return Ok(());
     };
+    if write.policies.that_may_match(request).next().is_none() {
+        if write.asking.depth == Depth::Whole {
+            write.outcome.assumptions.push(not_checked(format!(
+                "{} may change or refuse it",
+                hook.description
+            )));
+        }
+        return Ok(());
+    }
     let message = format!(
         "{} may change this object before the policy sees it, and cannot run offline",
-        mutator.description
+        hook.description
     );
-    let problem = Problem::error(Code::Undecided, message).help(
-        "evaluate the output of `kubectl apply --dry-run=server -o yaml` without it in the state",
-    );
-    Err(Decision::Undecided(Doubt::Stage(problem)))
+    let help =
+        "evaluate the output of `kubectl apply --dry-run=server -o yaml` without it in the state";
+    Err(Decision::undecided(
+        Problem::error(Code::Undecided, message).help(help),
+    ))
 }

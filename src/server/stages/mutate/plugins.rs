@@ -6,10 +6,13 @@
 
 use serde_json::json;
 
+use super::{classes, limits, service_account};
 use crate::document::{Json, JsonExt};
 use crate::server::cluster::Cluster;
+use crate::server::plugin::Plugin;
 
-pub(super) struct Plugin {
+pub(super) struct Change {
+    pub(super) plugin: Plugin,
     /// The built-in kind that it changes.
     pub(super) kind: &'static str,
     pub(super) on_create: fn(&mut Json, &Cluster),
@@ -20,8 +23,9 @@ pub(super) struct Plugin {
 }
 
 /// One that changes nothing yet.
-const fn on(kind: &'static str) -> Plugin {
-    Plugin {
+const fn by(plugin: Plugin, kind: &'static str) -> Change {
+    Change {
+        plugin,
         kind,
         on_create: |_, _| {},
         on_update: |_, _| {},
@@ -29,37 +33,58 @@ const fn on(kind: &'static str) -> Plugin {
     }
 }
 
-pub(super) const PLUGINS: &[Plugin] = &[
-    // TaintNodesByCondition
-    Plugin {
+pub(super) const CHANGES: &[Change] = &[
+    Change {
+        on_create: limits::default_resources,
+        ..by(Plugin::LimitRanger, "Pod")
+    },
+    // Left off a stored Pod that was typed by hand, since the update beside it would lack it too.
+    Change {
+        on_create: service_account::admit,
+        lasts: false,
+        ..by(Plugin::ServiceAccount, "Pod")
+    },
+    Change {
         on_create: |node, _| taint_as_not_ready(node),
         lasts: false,
-        ..on("Node")
+        ..by(Plugin::TaintNodesByCondition, "Node")
     },
-    // Priority
-    Plugin {
+    Change {
         on_create: resolve_priority,
         on_update: keep_priority,
-        ..on("Pod")
+        ..by(Plugin::Priority, "Pod")
     },
-    // DefaultTolerationSeconds
-    Plugin {
+    Change {
         on_create: |pod, _| tolerate_node_failure(pod),
         on_update: |pod, _| tolerate_node_failure(pod),
-        ..on("Pod")
+        ..by(Plugin::DefaultTolerationSeconds, "Pod")
     },
-    // StorageObjectInUseProtection
-    Plugin {
+    Change {
+        on_create: classes::default_storage,
+        ..by(Plugin::DefaultStorageClass, "PersistentVolumeClaim")
+    },
+    Change {
         on_create: |volume, _| add_finalizer(volume, "kubernetes.io/pv-protection"),
-        ..on("PersistentVolume")
+        ..by(Plugin::StorageObjectInUseProtection, "PersistentVolume")
     },
-    Plugin {
+    Change {
         on_create: |claim, _| add_finalizer(claim, "kubernetes.io/pvc-protection"),
-        ..on("PersistentVolumeClaim")
+        ..by(
+            Plugin::StorageObjectInUseProtection,
+            "PersistentVolumeClaim",
+        )
+    },
+    Change {
+        on_create: classes::runtime,
+        ..by(Plugin::RuntimeClass, "Pod")
+    },
+    Change {
+        on_create: classes::default_ingress,
+        ..by(Plugin::DefaultIngressClass, "Ingress")
     },
 ];
 
-fn append_once(object: &mut Json, parent: &str, key: &str, item: Json) {
+pub(super) fn append_once(object: &mut Json, parent: &str, key: &str, item: Json) {
     let mut items = object.items_at(&[parent, key]).to_vec();
     if !items.contains(&item) {
         items.push(item);

@@ -3,18 +3,20 @@
 //!
 //! Follows `BeforeCreate` and `BeforeUpdate` in `k8s.io/apiserver/pkg/registry/rest`.
 
-mod scale;
+mod gated;
+pub(super) mod scale;
 mod strategy;
 
 use serde_json::json;
 
-use super::write::{Passed, Write};
-use crate::document::{Json, JsonExt};
+use super::write::{Depth, Passed, Write};
+use crate::document::{Code, Json, JsonExt};
 use crate::server::kinds::Kinds;
 use crate::server::namespace;
 use crate::server::request::Operation;
 use crate::server::served::{Definition, Served};
 use crate::server::stand_ins::{NAME_SUFFIX, NOW, UID};
+use crate::server::status::{Reason, Refusal};
 use strategy::Strategy;
 
 /// The metadata that a client cannot set.
@@ -29,13 +31,20 @@ const SERVER_OWNED: &[&str] = &[
 /// With its suffix, a generated name fits a DNS label.
 const LONGEST_PREFIX: usize = 58;
 
-pub(super) fn run(write: &mut Write<'_>) -> Passed {
+pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
+    require_preconditions(write)?;
     let storage = Storage::new(&write.served, &write.cluster.kinds);
     let request = &mut write.request;
     let (object, stored) = (&mut request.object.json, &mut request.old_object.json);
+    if let Some(kind) = write.served.built_in_kind() {
+        gated::drop_fields(kind, object, stored, write.cluster.kinds.profile.version);
+    }
     match (request.operation, request.subresource.as_str()) {
         (Operation::Create, "") => {
             storage.before_create(object, &write.draft.manifest.value);
+            if write.served.built_in_kind() == Some("CertificateSigningRequest") {
+                strategy::name_the_requester(object, &request.user);
+            }
             let name = object.text_at(&["metadata", "name"]).to_owned();
             request.set_name(name);
         }
@@ -44,6 +53,33 @@ pub(super) fn run(write: &mut Write<'_>) -> Passed {
         }
         (Operation::Update, subresource) => storage.before_update(object, stored, subresource),
         _ => {}
+    }
+    Ok(())
+}
+
+/// An update that names a `uid` or a `resourceVersion` is meant for that one, and no other.
+fn require_preconditions(write: &Write<'_, '_>) -> Passed<'static> {
+    let (request, manifest) = (&write.request, write.draft.manifest);
+    if request.operation != Operation::Update || write.asking.depth == Depth::PolicyOnly {
+        return Ok(());
+    }
+    for key in ["uid", "resourceVersion"] {
+        let path = ["metadata", key];
+        let (sent, stored) = (
+            request.object.json.text_at(&path),
+            write.draft.target().value.text_at(&path),
+        );
+        if sent.is_empty() || stored.is_empty() || sent == stored {
+            continue;
+        }
+        let message =
+            format!("`metadata.{key}` is `{sent}`, and that of the stored object `{stored}`");
+        let error = manifest.error(Code::InvalidObject, path, message);
+        return Err(Refusal::of_problem(
+            Reason::Conflict,
+            error.help("remove it from the manifest"),
+        )
+        .into());
     }
     Ok(())
 }
@@ -65,7 +101,7 @@ impl<'s> Storage<'s> {
     }
 
     /// Whether status is written apart from the rest.
-    fn separates_status(&self) -> bool {
+    pub(super) fn separates_status(&self) -> bool {
         match &self.served.definition {
             Definition::BuiltIn(name) => {
                 let go_type = self.kinds.profile.built_in.go_type(name);
@@ -154,7 +190,6 @@ impl<'s> Storage<'s> {
         for key in SERVER_OWNED {
             copy(object, stored, &["metadata", key]);
         }
-        copy_if_absent(object, stored, &["metadata", "managedFields"]);
         for field in self.strategy.assigned {
             copy_if_absent(object, stored, field);
         }
@@ -250,6 +285,7 @@ fn copy_if_absent(to: &mut Json, from: &Json, field: &[&str]) {
 
 fn change_only(object: &mut Json, stored: &Json, field: &[&str]) {
     let sent = std::mem::replace(object, stored.clone());
+    copy(object, &sent, &["metadata", "managedFields"]);
     copy(object, &sent, field);
 }
 

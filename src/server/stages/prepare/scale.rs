@@ -17,12 +17,21 @@ const SHARED_METADATA: &[&str] = &[
 ];
 
 /// The new Scale and the old. Of what was sent, only the count is taken.
-pub(super) fn update(sent: &Json, stored: &Json, parent: &Served) -> (Json, Json) {
+pub(in crate::server::stages) fn update(
+    sent: &Json,
+    stored: &Json,
+    parent: &Served,
+) -> (Json, Json) {
     let parent = Parent {
         object: stored,
         served: parent,
     };
-    let old_replicas = parent.read(parent.path("specReplicasPath").unwrap_or(".spec.replicas"));
+    let old_replicas = parent.read(
+        parent
+            .served
+            .scale_path("specReplicasPath")
+            .unwrap_or(".spec.replicas"),
+    );
     (
         parent.scale(sent.at(&["spec", "replicas"])),
         parent.scale(old_replicas),
@@ -37,7 +46,8 @@ struct Parent<'p> {
 impl Parent<'_> {
     fn scale(&self, replicas: &Json) -> Json {
         let running = self.read(
-            self.path("statusReplicasPath")
+            self.served
+                .scale_path("statusReplicasPath")
                 .unwrap_or(".status.replicas"),
         );
         let mut scale = json!({
@@ -60,16 +70,10 @@ impl Parent<'_> {
         if let Definition::BuiltIn(_) = self.served.definition {
             return Some(selector_text(self.object.at(&["spec", "selector"])).into());
         }
-        Some(self.read(self.path("labelSelectorPath")?).clone())
-    }
-
-    /// A path that its CRD gives, such as `.spec.size`.
-    fn path(&self, setting: &str) -> Option<&str> {
-        let Definition::Custom(crd) = &self.served.definition else {
-            return None;
-        };
-        let version = crd.version(&self.served.resource.version);
-        version.at(&["subresources", "scale", setting]).as_str()
+        Some(
+            self.read(self.served.scale_path("labelSelectorPath")?)
+                .clone(),
+        )
     }
 
     fn read(&self, path: &str) -> &Json {

@@ -9,6 +9,7 @@ use crate::server::namespace;
 use crate::server::served::Served;
 use crate::server::stages::{pods, services};
 use crate::server::stand_ins::{NOW, UID};
+use crate::server::user::User;
 
 /// A field, by the keys that lead to it.
 pub(super) type Field = &'static [&'static str];
@@ -91,7 +92,7 @@ pub(super) fn of(served: &Served) -> Strategy {
         },
         "Pod" => Strategy {
             first_status: Some(pending_pod_status),
-            complete: pods::copy_app_armor_annotations,
+            complete: pods::complete,
             assigned: &[&["status", "qosClass"]],
             fixed_for_status: &[&["metadata", "ownerReferences"]],
             ..COUNTED
@@ -119,6 +120,18 @@ pub(super) fn of(served: &Served) -> Strategy {
         | "StatefulSet"
         | "ValidatingWebhookConfiguration" => COUNTED,
         _ => PLAIN,
+    }
+}
+
+/// Whatever the request says of who sent it is replaced.
+pub(super) fn name_the_requester(signing_request: &mut Json, user: &User) {
+    let spec = signing_request.map_at(&["spec"]);
+    let requester = json!({"username": user.username, "uid": user.uid, "groups": user.groups, "extra": user.extra});
+    for (key, value) in requester.entries_at(&[]) {
+        spec.remove(key);
+        if ![json!(""), json!([]), json!({})].contains(value) {
+            spec.insert(key.clone(), value.clone());
+        }
     }
 }
 

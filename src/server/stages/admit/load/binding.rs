@@ -13,8 +13,7 @@ use crate::server::admit::policy::{Action, Binding, ParamRef};
 impl Reader<'_> {
     /// With the name of its policy.
     pub(super) fn binding(&mut self) -> Option<(String, Binding)> {
-        let typed: api::ValidatingAdmissionPolicyBinding =
-            self.typed("admissionregistration.v1.ValidatingAdmissionPolicyBinding")?;
+        let typed: api::ValidatingAdmissionPolicyBinding = self.typed()?;
         let (name, spec) = (self.name(&typed.metadata), typed.spec.unwrap_or_default());
         let policy_name = spec.policy_name.unwrap_or_default();
         self.require_valid(
@@ -35,6 +34,9 @@ impl Reader<'_> {
     }
 
     fn actions(&mut self, given: &[String]) -> Vec<Action> {
+        if self.kind.is_mutating {
+            return vec![Action::Deny];
+        }
         let path = KeyPath::from(["spec", "validationActions"]);
         self.require(&path, !given.is_empty());
         self.refuse_duplicates(&path, None, given.iter());

@@ -10,54 +10,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::reader::Reader;
 use crate::cel::names;
-use crate::document::{Code, KeyPath, Problem, nearest};
+use crate::document::KeyPath;
 use crate::server::admit::criteria::{Criteria, Rule};
-use crate::server::admit::policy::Policy;
-use crate::server::group_version::GroupResource;
-use crate::server::kinds::Kinds;
 use crate::server::selector::Selector;
-
-/// The server stores a rule on a built-in resource that does not exist, and it never matches.
-pub(super) fn absent_resources(policy: &Policy, kinds: &Kinds) -> Vec<Problem> {
-    let rules = KeyPath::from(["spec", "matchConstraints", "resourceRules"]);
-    let mut warnings = Vec::new();
-    for (index, rule) in policy.criteria.rules.iter().enumerate() {
-        for (resource, _) in &rule.resources {
-            if rule
-                .groups
-                .iter()
-                .any(|group| may_exist(group, resource, kinds))
-            {
-                continue;
-            }
-            let place = policy.origin.value(&rules.index(index).key("resources"));
-            warnings.push(absent(resource, kinds).at(place));
-        }
-    }
-    warnings
-}
-
-fn may_exist(group: &str, resource: &str, kinds: &Kinds) -> bool {
-    // A custom group always has a dot.
-    if group.contains(['.', '*']) || resource == "*" {
-        return true;
-    }
-    let name = GroupResource {
-        group: group.to_owned(),
-        resource: resource.to_owned(),
-    };
-    !kinds.of_resource(&name).is_empty()
-}
-
-fn absent(resource: &str, kinds: &Kinds) -> Problem {
-    let known = kinds.built_in_names();
-    let help = match nearest(resource, known.iter().map(String::as_str)) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => "check the group and the plural".to_owned(),
-    };
-    let message = format!("the rule's groups have no resource `{resource}`, so it never matches");
-    Problem::warning(Code::UnknownResource, message).help(help)
-}
 
 impl Reader<'_> {
     pub(super) fn criteria(

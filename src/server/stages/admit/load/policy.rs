@@ -9,8 +9,9 @@ use super::reader::Reader;
 use crate::cel::{self, CompileError, Type, names};
 use crate::document::{Code, KeyPath, Problem};
 use crate::server::admit::environment::{Role, Scope, compile};
-use crate::server::admit::policy::{Expression, Policy, Reason, Validation};
+use crate::server::admit::policy::{Expression, Policy, Validation};
 use crate::server::group_version::GroupVersionKind;
+use crate::server::status::Reason;
 
 const MAX_CONDITIONS: usize = 64;
 const MAX_ANNOTATIONS: usize = 20;
@@ -31,14 +32,13 @@ fn reads_client(expression: &Expression) -> bool {
 
 impl Reader<'_> {
     pub(super) fn policy(&mut self) -> Option<Policy> {
-        let typed: api::ValidatingAdmissionPolicy =
-            self.typed("admissionregistration.v1.ValidatingAdmissionPolicy")?;
+        let typed: api::ValidatingAdmissionPolicy = self.typed()?;
         let (name, spec) = (self.name(&typed.metadata), typed.spec.unwrap_or_default());
         let constraints = spec.match_constraints.as_ref();
         self.require_rules(constraints);
         self.require(
             &in_spec("validations"),
-            spec.validations.is_some() || spec.audit_annotations.is_some(),
+            self.kind.is_mutating || spec.validations.is_some() || spec.audit_annotations.is_some(),
         );
         let mut scope = Scope::new(self.profile);
         scope.has_params = spec.param_kind.is_some();
@@ -64,7 +64,12 @@ impl Reader<'_> {
                 &scope,
             ),
             name,
+            mutations: Vec::new(),
+            may_run_twice: false,
         };
+        if self.kind.is_mutating {
+            self.mutating(&mut policy, &scope);
+        }
         let reads_client = policy.expressions().any(reads_client);
         policy.reads_client = reads_client;
         Some(policy)
@@ -78,7 +83,7 @@ impl Reader<'_> {
         }
     }
 
-    fn expression(
+    pub(super) fn expression(
         &mut self,
         role: Role,
         name: &str,

@@ -14,24 +14,82 @@ use crate::server::schema::Misfit;
 use crate::server::stages::decode::typed;
 use crate::server::stand_ins::NAME_SUFFIX;
 
-const API_VERSION: &str = "admissionregistration.k8s.io/v1";
+const GROUP: &str = "admissionregistration.k8s.io/";
+
+/// One of the four kinds that are read.
+pub(super) struct Kind {
+    pub(super) name: &'static str,
+    go_type: &'static str,
+    pub(super) is_mutating: bool,
+    pub(super) is_binding: bool,
+}
+
+pub(super) const KINDS: [Kind; 4] = [
+    Kind {
+        name: "ValidatingAdmissionPolicy",
+        go_type: "admissionregistration.v1.ValidatingAdmissionPolicy",
+        is_mutating: false,
+        is_binding: false,
+    },
+    Kind {
+        name: "ValidatingAdmissionPolicyBinding",
+        go_type: "admissionregistration.v1.ValidatingAdmissionPolicyBinding",
+        is_mutating: false,
+        is_binding: true,
+    },
+    Kind {
+        name: "MutatingAdmissionPolicy",
+        go_type: "admissionregistration.v1beta1.MutatingAdmissionPolicy",
+        is_mutating: true,
+        is_binding: false,
+    },
+    Kind {
+        name: "MutatingAdmissionPolicyBinding",
+        go_type: "admissionregistration.v1beta1.MutatingAdmissionPolicyBinding",
+        is_mutating: true,
+        is_binding: true,
+    },
+];
+
+impl Kind {
+    /// They all have the same fields.
+    fn versions(&self) -> &'static [&'static str] {
+        if self.is_mutating {
+            &["v1", "v1beta1", "v1alpha1"]
+        } else {
+            &["v1"]
+        }
+    }
+}
 
 /// Collects everything that is wrong with one document.
 pub(super) struct Reader<'r> {
     pub(super) profile: &'r Profile,
+    pub(super) kind: &'r Kind,
     pub(super) document: &'r Document,
     pub(super) errors: &'r mut Problems,
 }
 
 impl Reader<'_> {
-    /// The table of fields finds what k8s-openapi would drop in silence.
-    pub(super) fn typed<T: DeserializeOwned>(&mut self, go_type: &'static str) -> Option<T> {
+    /// The table of fields finds what k8s-openapi would drop in silence. A mutating kind is read as its validating twin,
+    /// whose fields it mostly shares.
+    pub(super) fn typed<T: DeserializeOwned>(&mut self) -> Option<T> {
         let mut value = self.document.value.clone();
-        if value.text_at(&["apiVersion"]) != API_VERSION {
-            self.invalid(&["apiVersion"].into(), format!("use `{API_VERSION}`"));
+        let versions = self.kind.versions();
+        let version = value.text_at(&["apiVersion"]).strip_prefix(GROUP);
+        if !version.is_some_and(|version| versions.contains(&version)) {
+            self.invalid(
+                &["apiVersion"].into(),
+                format!("use `{GROUP}{}`", versions[0]),
+            );
             return None;
         }
-        let misfits = typed::decode(&mut value, go_type, &KeyPath::ROOT, self.profile.built_in);
+        let misfits = typed::decode(
+            &mut value,
+            self.kind.go_type,
+            &KeyPath::ROOT,
+            self.profile.built_in,
+        );
         let is_readable = misfits.iter().all(|misfit| misfit.is_unknown);
         for misfit in misfits {
             self.refuse_misfit(misfit);
@@ -39,8 +97,10 @@ impl Reader<'_> {
         if !is_readable {
             return None;
         }
-        // The server ignores it on a write.
-        value.map_at(&[]).remove("status");
+        // The server ignores the status on a write.
+        value
+            .map_at(&[])
+            .retain(|key, _| key == "metadata" || key == "spec");
         let typed = serde_json::from_value(value).map_err(|error| {
             let message = format!("cannot read this {}: {error}", self.document.kind());
             self.document

@@ -1,0 +1,226 @@
+//! The stage that validates the prepared object: all of a custom resource, and the metadata of a built-in kind.
+//!
+//! Follows `BeforeCreate` and `BeforeUpdate` in `k8s.io/apiserver/pkg/registry/rest`, and `strategy.go`
+//! and `validator.go` in `k8s.io/apiextensions-apiserver/pkg/registry/customresource`.
+
+mod correlation;
+mod declared;
+mod metadata;
+mod rules;
+mod scalars;
+mod structure;
+mod values;
+
+use super::write::{Depth, Passed, Write};
+use crate::cel::Unknown;
+use crate::document::{Code, Json, JsonExt, Problem};
+use crate::server::decision::Decision;
+use crate::server::field::{Field, FieldError, Flaw};
+use crate::server::request::Operation;
+use crate::server::schema::Schema;
+use crate::server::served::{MetadataRules, NameRule};
+use crate::server::status::Refusal;
+use correlation::Correlation;
+
+const METADATA: Field<'_> = Field::Child(&Field::Root, "metadata");
+
+pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
+    if write.asking.depth == Depth::PolicyOnly || !is_stored(write) {
+        return Ok(());
+    }
+    let request = &write.request;
+    let (object, stored) = (&request.object.json, &request.old_object.json);
+    let mut validation = Validation {
+        write,
+        object,
+        stored: (request.operation == Operation::Update).then_some(stored),
+        errors: Vec::new(),
+        warnings: Vec::new(),
+    };
+    let decided = validation.all();
+    let Validation {
+        errors, warnings, ..
+    } = validation;
+    write.outcome.warnings.extend(warnings);
+    if !errors.is_empty() {
+        return Err(Refusal::invalid(&write.request, &errors, write.draft.manifest).into());
+    }
+    decided.map_err(|cause| {
+        let message = format!(
+            "the schema of `{}` cannot be checked offline: {cause}",
+            write.request.kind.kind
+        );
+        let help =
+            "check the CRD and `--kube-version`, or leave the schema out with `--policy-only`";
+        Decision::undecided(Problem::error(Code::Undecided, message).help(help))
+    })
+}
+
+/// A review, an eviction or a token is acted on, and never stored.
+fn is_stored(write: &Write<'_, '_>) -> bool {
+    match write.request.operation {
+        Operation::Create => write.request.subresource.is_empty() && !write.served.is_review(),
+        Operation::Update => true,
+        Operation::Delete | Operation::Connect => false,
+    }
+}
+
+struct Validation<'v, 's, 'd> {
+    write: &'v Write<'s, 'd>,
+    object: &'v Json,
+    stored: Option<&'v Json>,
+    errors: Vec<FieldError>,
+    warnings: Vec<String>,
+}
+
+impl Validation<'_, '_, '_> {
+    fn all(&mut self) -> Result<(), Unknown> {
+        let served = &self.write.served;
+        if self.write.request.subresource == "scale" {
+            self.errors.extend(scaled_count(self.object));
+            return Ok(());
+        }
+        let (new, old) = (
+            self.object.at(&["metadata"]),
+            self.stored.map(|old| old.at(&["metadata"])),
+        );
+        let is_namespaced = served.is_namespaced;
+        match old {
+            None => self.errors.extend(metadata::check(
+                new,
+                served.metadata,
+                is_namespaced,
+                &METADATA,
+            )),
+            // Each layer checks the labels again, and the server lists every complaint.
+            Some(old) => {
+                let rules = MetadataRules {
+                    name: NameRule::Segment,
+                    ..served.metadata
+                };
+                self.errors
+                    .extend(metadata::check(new, rules, is_namespaced, &METADATA));
+                self.errors
+                    .extend(metadata::check_update(new, old, &METADATA));
+            }
+        }
+        let Some(schema) = served.custom_schema() else {
+            return Ok(());
+        };
+        let of_common_layer = if old.is_some() { self.errors.len() } else { 0 };
+        if let Some(old) = old {
+            self.errors
+                .extend(metadata::check_update(new, old, &METADATA));
+        }
+        self.custom(schema, of_common_layer)?;
+        if self.errors.is_empty() {
+            self.warnings.extend(metadata::finalizer_warnings(new, old));
+        }
+        Ok(())
+    }
+
+    /// The errors before `first_own` do not keep the rules from running.
+    fn custom(&mut self, schema: &Schema, first_own: usize) -> Result<(), Unknown> {
+        let correlation = self
+            .stored
+            .map(|old| Correlation::new(self.object, old, schema));
+        if self.write.request.subresource == "status" {
+            self.status(schema, correlation.as_ref())?;
+        } else {
+            self.errors
+                .extend(values::check(self.object, schema, correlation.as_ref())?);
+            self.scale_paths(&["specReplicasPath", "statusReplicasPath"]);
+            self.errors
+                .extend(structure::embedded_resources(self.object, schema));
+        }
+        // One repeat that is stored already lets any others pass.
+        if self
+            .stored
+            .is_none_or(|old| structure::repeats(old, schema).is_empty())
+        {
+            self.errors.extend(structure::repeats(self.object, schema));
+        }
+        if !rules::has_any(schema) {
+            return Ok(());
+        }
+        if self.errors[first_own..].iter().any(blocks_rules) {
+            let detail = "some validation rules were not checked because the object was invalid; \
+                correct the existing errors to complete validation";
+            self.errors.push(FieldError {
+                path: None,
+                ..Field::Root.invalid(Json::Null, detail)
+            });
+            return Ok(());
+        }
+        let mut checker = rules::Checker::new(self.write.cluster.kinds.profile);
+        let decided = checker.object(self.object, self.stored, schema, correlation.as_ref());
+        self.errors.extend(checker.errors);
+        self.warnings
+            .extend(checker.ratcheted.iter().map(FieldError::to_string));
+        decided
+    }
+
+    /// The server checks it as a root of its own, and puts `status` before each field afterwards.
+    fn status(&mut self, schema: &Schema, whole: Option<&Correlation<'_>>) -> Result<(), Unknown> {
+        if let (Some(status), Some(schema)) =
+            (self.object.get("status"), schema.properties.get("status"))
+        {
+            let correlation = whole.and_then(|whole| whole.key("status"));
+            for error in values::check(status, schema, correlation.as_ref())? {
+                self.errors.push(error.below("status"));
+            }
+        }
+        self.scale_paths(&["statusReplicasPath"]);
+        Ok(())
+    }
+
+    fn scale_paths(&mut self, settings: &[&str]) {
+        for path in settings
+            .iter()
+            .filter_map(|setting| self.write.parent.scale_path(setting))
+        {
+            let count = self
+                .object
+                .pointer(&path.replace('.', "/"))
+                .and_then(Json::as_i64);
+            let detail = match count.unwrap_or(0) {
+                ..0 => "should be a non-negative integer".to_owned(),
+                count if count > i32::MAX.into() => {
+                    format!("should be less than or equal to {}", i32::MAX)
+                }
+                _ => continue,
+            };
+            let keys = path
+                .split('.')
+                .skip(1)
+                .fold(crate::document::KeyPath::ROOT, |path, key| path.key(key));
+            self.errors.push(FieldError {
+                path: Some(keys),
+                ..Field::Root.child(path).invalid(count, &detail)
+            });
+        }
+    }
+}
+
+fn scaled_count(scale: &Json) -> Option<FieldError> {
+    let count = scale
+        .at(&["spec", "replicas"])
+        .as_i64()
+        .filter(|count| *count < 0)?;
+    Some(
+        Field::Root
+            .child("spec")
+            .child("replicas")
+            .invalid(count, "must be greater than or equal to 0"),
+    )
+}
+
+fn blocks_rules(error: &FieldError) -> bool {
+    matches!(
+        error.flaw,
+        Flaw::NotSupported | Flaw::Required | Flaw::TooLong | Flaw::TooMany | Flaw::WrongType
+    )
+}
+
+#[cfg(test)]
+mod tests;
