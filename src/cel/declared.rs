@@ -6,9 +6,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE;
+use base64::{DecodeError, Engine};
 
+use super::go::layout::{self, DATE, LOCAL_TIME};
 use super::go::strfmt;
 use super::go::time::Timestamp;
 use super::syntax::is_identifier;
@@ -31,17 +32,37 @@ impl<'a> Value<'a> {
     pub(crate) fn of_format(format: &str, text: &'a str) -> Self {
         let read = match format {
             // Validation wants the standard alphabet and this the other, so `+` and `/` fail here.
-            "byte" => URL_SAFE
-                .decode(text)
-                .ok()
-                .map(|bytes| Self::Bytes(bytes.into())),
-            "duration" => strfmt::parse_duration(text).map(Self::Duration),
-            "date" => timestamp(&format!("{text}T00:00:00Z")),
-            "date-time" => timestamp(text).or_else(|| timestamp(&format!("{text}Z"))),
+            "byte" => match URL_SAFE.decode(text) {
+                Ok(bytes) => Ok(Self::Bytes(bytes.into())),
+                Err(DecodeError::InvalidByte(at, _)) => {
+                    Err(format!("illegal base64 data at input byte {at}"))
+                }
+                Err(_) => Err(format!(
+                    "illegal base64 data at input byte {}",
+                    text.len() / 4 * 4
+                )),
+            },
+            "duration" => match strfmt::parse_duration(text) {
+                Some(length) => Ok(Self::Duration(length)),
+                None => {
+                    return Self::Invalid(
+                        format!("Invalid duration {text}: unable to parse {text} as duration")
+                            .into(),
+                    );
+                }
+            },
+            "date" => {
+                timestamp(&format!("{text}T00:00:00Z")).ok_or_else(|| layout::complaint(text, DATE))
+            }
+            "date-time" if text.is_empty() => return Self::of_format("date", "1970-01-01"),
+            "date-time" => {
+                let found = timestamp(text).or_else(|| timestamp(&format!("{text}Z")));
+                found.ok_or_else(|| layout::complaint(text, LOCAL_TIME))
+            }
             _ => return text.into(),
         };
-        read.unwrap_or_else(|| {
-            Self::Invalid(format!("Invalid {format} formatted string {text}").into())
+        read.unwrap_or_else(|why| {
+            Self::Invalid(format!("Invalid {format} formatted string {text}: {why}").into())
         })
     }
 

@@ -183,6 +183,19 @@ pub(super) fn shown(value: &Json) -> String {
     }
 }
 
+/// Go's `%T`, of decoded JSON.
+pub(super) fn go_type_of(value: &Json) -> &'static str {
+    match value {
+        Json::Null => "<nil>",
+        Json::Bool(_) => "bool",
+        Json::Number(number) if number.is_i64() => "int64",
+        Json::Number(_) => "float64",
+        Json::String(_) => "string",
+        Json::Array(_) => "[]interface {}",
+        Json::Object(_) => "map[string]interface {}",
+    }
+}
+
 /// `json` as Go's encoder leaves it.
 pub(super) fn escaped_for_html(mut json: String) -> String {
     if json.is_ascii() && memchr::memchr3(b'<', b'>', b'&', json.as_bytes()).is_none() {

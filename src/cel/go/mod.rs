@@ -3,6 +3,7 @@
 //! Each file names the package that it follows.
 
 pub(super) mod fmt;
+pub(super) mod layout;
 pub(super) mod mail;
 pub(super) mod netip;
 pub(super) mod regexp;

@@ -4,6 +4,7 @@
 
 use crate::cel::{self, Record, Value, field_names};
 use crate::document::{Json, JsonMap};
+use crate::server::field::go_type_of;
 use crate::server::schema::{Schema, Topology, Type};
 
 /// `is_resource` adds the fields that every resource has.
@@ -74,15 +75,7 @@ fn invalid(why: &str) -> Value<'static> {
 }
 
 fn expected(wanted: &str, found: &Json) -> Value<'static> {
-    let go_type = match found {
-        Json::Bool(_) => "bool",
-        Json::Number(number) if number.is_i64() => "int64",
-        Json::Number(_) => "float64",
-        Json::String(_) => "string",
-        Json::Array(_) => "[]interface {}",
-        Json::Null | Json::Object(_) => "map[string]interface {}",
-    };
-    invalid(&format!("expected {wanted}, got {go_type}"))
+    invalid(&format!("expected {wanted}, got {}", go_type_of(found)))
 }
 
 fn list<'a>(items: &'a [Json], schema: &Schema) -> Value<'a> {

@@ -8,6 +8,7 @@ mod declared;
 mod metadata;
 mod rules;
 mod scalars;
+mod scale;
 mod structure;
 mod values;
 
@@ -77,7 +78,7 @@ impl Validation<'_, '_, '_> {
     fn all(&mut self) -> Result<(), Unknown> {
         let served = &self.write.served;
         if self.write.request.subresource == "scale" {
-            self.errors.extend(scaled_count(self.object));
+            self.errors.extend(scale::check_count(self.object));
             return Ok(());
         }
         let (new, old) = (
@@ -129,7 +130,7 @@ impl Validation<'_, '_, '_> {
         } else {
             self.errors
                 .extend(values::check(self.object, schema, correlation.as_ref())?);
-            self.scale_paths(&["specReplicasPath", "statusReplicasPath"]);
+            self.scale_paths(&["specReplicasPath", "statusReplicasPath", scale::SELECTOR]);
             self.errors
                 .extend(structure::embedded_resources(self.object, schema));
         }
@@ -170,49 +171,18 @@ impl Validation<'_, '_, '_> {
                 self.errors.push(error.below("status"));
             }
         }
-        self.scale_paths(&["statusReplicasPath"]);
+        self.scale_paths(&["statusReplicasPath", scale::SELECTOR]);
         Ok(())
     }
 
     fn scale_paths(&mut self, settings: &[&str]) {
-        for path in settings
-            .iter()
-            .filter_map(|setting| self.write.parent.scale_path(setting))
-        {
-            let count = self
-                .object
-                .pointer(&path.replace('.', "/"))
-                .and_then(Json::as_i64);
-            let detail = match count.unwrap_or(0) {
-                ..0 => "should be a non-negative integer".to_owned(),
-                count if count > i32::MAX.into() => {
-                    format!("should be less than or equal to {}", i32::MAX)
-                }
-                _ => continue,
-            };
-            let keys = path
-                .split('.')
-                .skip(1)
-                .fold(crate::document::KeyPath::ROOT, |path, key| path.key(key));
-            self.errors.push(FieldError {
-                path: Some(keys),
-                ..Field::Root.child(path).invalid(count, &detail)
-            });
+        for setting in settings {
+            if let Some(path) = self.write.parent.scale_path(setting) {
+                self.errors
+                    .extend(scale::check_path(self.object, setting, path));
+            }
         }
     }
-}
-
-fn scaled_count(scale: &Json) -> Option<FieldError> {
-    let count = scale
-        .at(&["spec", "replicas"])
-        .as_i64()
-        .filter(|count| *count < 0)?;
-    Some(
-        Field::Root
-            .child("spec")
-            .child("replicas")
-            .invalid(count, "must be greater than or equal to 0"),
-    )
 }
 
 fn blocks_rules(error: &FieldError) -> bool {
