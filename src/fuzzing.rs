@@ -6,13 +6,22 @@ use serde_json::json;
 
 use crate::auditlog::{self, Logs};
 use crate::document::{
-    Chunks, Document, Input, Json, KeyPath, Problems, Result, differences, to_yaml,
+    Chunks, Document, Input, Json, KeyPath, Problems, Result, Search, differences, to_yaml,
 };
 use crate::enforcement::values::{Layers, SetFlag};
-use crate::inputs::{Answer, Inputs, Sources};
+use crate::inputs::{Inputs, Sources};
 use crate::report::{diagnostics, html, text};
 use crate::server::admit::Policies;
-use crate::server::{Cluster, KubeVersion, Operation, Request, Requests, User};
+use crate::server::{
+    Asking, Crd, Depth, KubeVersion, Operation, PatchType, Profile, Request, Requests, Sending,
+    Server, User,
+};
+
+const WHOLE: Asking = Asking {
+    with_rbac: false,
+    with_trace: true,
+    depth: Depth::Whole,
+};
 
 static STRICT: LazyLock<Option<Inputs>> = LazyLock::new(|| {
     let path = |name: &str| std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
@@ -53,7 +62,7 @@ fn attempt(work: impl FnOnce(&mut Problems) -> Result<()> + Send) {
 pub fn document(bytes: &[u8]) {
     attempt(|warnings| {
         let inputs = STRICT.as_ref().expect("the examples load");
-        let requests = Requests::new(Some(User::in_no_group("alice")), None, String::new(), None);
+        let requests = by_alice();
         for chunk in Chunks::new("input".into(), Input::decoded(bytes)) {
             for document in chunk?.manifests(warnings)? {
                 for path in differences(&Json::Null, &document.value)
@@ -73,19 +82,51 @@ pub fn document(bytes: &[u8]) {
                 to_yaml(&document.value);
                 Policies::load(
                     std::slice::from_ref(&document),
-                    KubeVersion::default(),
+                    Server::default().cluster.profile,
                     warnings,
                 )?;
-                let request = requests.read(
-                    &document,
-                    &inputs.server.cluster,
-                    &inputs.server.policies,
-                    warnings,
-                )?;
-                inputs
-                    .server
-                    .policies
-                    .admit(&inputs.server.cluster, &request);
+                requests.answer(&document, &inputs.server, WHOLE, warnings)?;
+            }
+        }
+        Ok(())
+    });
+}
+
+fn by_alice() -> Requests {
+    Requests {
+        user: Some(User::in_no_group("alice")),
+        field_manager: Some("fuzz".to_owned()),
+        ..Requests::default()
+    }
+}
+
+/// A CRD or none, a stored object, and then what is sent to it in each way: whole, applied, and as each kind of patch.
+pub fn write(text: &str) {
+    attempt(|warnings| {
+        let documents = Document::parse_all("input", text, warnings)?;
+        let [crds @ .., stored, sent] = &documents[..] else {
+            return Ok(());
+        };
+        let mut server = Server::default();
+        for crd in Crd::find_all(crds.to_vec())? {
+            server.cluster.kinds.add(crd);
+        }
+        for sending in [
+            Sending::Object,
+            Sending::Apply { is_forced: false },
+            Sending::Apply { is_forced: true },
+            Sending::Patch(PatchType::Merge),
+            Sending::Patch(PatchType::Json),
+            Sending::Patch(PatchType::Strategic),
+        ] {
+            let requests = Requests {
+                stored: Some([stored.clone()].into_iter().collect()),
+                sending,
+                ..by_alice()
+            };
+            if let Ok(answer) = requests.answer(sent, &server, WHOLE, warnings) {
+                text::eval::verdict(&answer, &sent.origin.start());
+                server.stored(&answer);
             }
         }
         Ok(())
@@ -147,11 +188,16 @@ pub fn cel(expression: &str) {
     };
     attempt(|warnings| {
         let documents = Document::parse_all("input", &manifests.map(manifest).concat(), warnings)?;
-        let policies = Policies::load(&documents, KubeVersion { minor: 35 }, warnings)?;
-        text::suite::explanation(
-            &request,
-            &Answer::Admission(policies.trace(&Cluster::default(), &request)),
-        );
+        let policies = Policies::load(
+            &documents,
+            Profile::nearest(KubeVersion { minor: 35 }),
+            warnings,
+        )?;
+        let server = Server {
+            policies,
+            ..Server::default()
+        };
+        text::suite::explanation(&server.review(request, WHOLE));
         Ok(())
     });
 }
@@ -163,11 +209,11 @@ pub fn audit_log(bytes: &[u8]) {
     attempt(|warnings| {
         let (inputs, logs) = (
             STRICT.as_ref().expect("the examples load"),
-            Logs::find(&[file.path().to_owned()], &Default::default())?,
+            Logs::find(&[file.path().to_owned()], &Search::default())?,
         );
         text::replay::replay(
             &auditlog::replay(inputs, &logs, warnings, |_| Ok(()))?,
-            inputs.plan(),
+            inputs.enforcement.as_ref(),
         );
         html::trail(&auditlog::trail(inputs, &logs, warnings)?, &[])?;
         Ok(())

@@ -178,16 +178,20 @@ fn a_missing_namespace_is_named_where_it_matters_and_can_be_given() {
 
 #[test]
 fn a_mutator_is_a_doubt_only_for_what_a_policy_covers() {
-    let range = "apiVersion: v1\nkind: LimitRange\nmetadata: {name: l, namespace: plant}\n";
+    let rule = "{apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods]}";
+    let hook = format!(
+        "apiVersion: admissionregistration.k8s.io/v1\nkind: MutatingWebhookConfiguration\n\
+         metadata: {{name: mesh}}\nwebhooks: [{{name: a.example.com, rules: [{rule}]}}]\n"
+    );
     let pod = "apiVersion: v1\nkind: Pod\nmetadata: {name: p, namespace: plant}\n";
     Repository::limiting_replicas(json!({}))
-        .file("policy/l.yaml", range)
+        .file("policy/hook.yaml", &hook)
         .pipe("eval --as a -", pod)
         .exits(0);
     Repository::with_policy(("", "pods"), "true", json!({}))
-        .file("policy/l.yaml", range)
+        .file("policy/hook.yaml", &hook)
         .pipe("eval --as a -", pod)
-        .refuses("LimitRange `l` may change");
+        .refuses("`mesh` may change");
 }
 
 #[test]
@@ -328,7 +332,7 @@ fn a_source_that_gives_nothing_is_named() {
     dcs(&format!(
         "validate {PRODUCTION} --strict --policy fixtures/state"
     ))
-    .refuses("holds no ValidatingAdmissionPolicy");
+    .refuses("holds no admission policy");
     let state = format!("validate {PRODUCTION} --strict --state -");
     dcs_with(&state, "").refuses("holds no Kubernetes object");
     dcs_with(&state, LIVE.replace("Namespace", "NameSpace")).refuses("did you mean `Namespace`");

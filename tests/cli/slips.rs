@@ -85,7 +85,7 @@ fn a_way_round_a_guardrail_is_named() {
     rule("statefulsets.apps", "object.spec.replicas < 5")
         .refuses("`kubectl scale` sets `replicas`");
     rule("statefulsets.apps", "object.metadata.name != 'replicas'").exits(0);
-    rule("daemonsets.apps", "!has(object.spec.replicas)").exits(0);
+    rule("daemonsets.apps", "!has(object.spec.replicas)").refuses("[unknown-field]");
     registries("[pods]", "'spec.containers[*].image'")
         .exits(0)
         .says("`initContainers` and `ephemeralContainers`");

@@ -204,7 +204,7 @@ fn finding_nothing_fails() {
     for (text, complaint) in [
         ("", "holds no suite"),
         ("suiteVersion: 1\ncases: []", "no case"),
-        ("suiteVersion: 2", "upgrade"),
+        ("suiteVersion: 3", "upgrade"),
         ("version: 1", "lacks its version"),
     ] {
         scratch.write("a.suite.yaml", text);

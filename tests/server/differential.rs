@@ -1,5 +1,6 @@
 //! Seeded random expressions and requests, put to the server and to us. `SEED=n` tries others.
 
+use crate::support::seeded;
 use std::io::Write;
 
 use fastrand::Rng;
@@ -14,10 +15,6 @@ const SIMULATORS: &str = "/apis/procedural.dcs.io/v1/namespaces/default/simulato
 const POLICIES: &str = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies";
 /// Every validation of a policy runs for every request, so policies are kept small.
 const BATCH: usize = 250;
-
-fn random() -> Rng {
-    Rng::with_seed(std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap()))
-}
 
 fn evaluate(server: &Server, validations: &[Value], objects: &[Value]) -> Vec<String> {
     server.apply(&to_lines(&probe::policy("probe", validations)));
@@ -107,7 +104,7 @@ fn the_recorded_answers_are_the_servers() {
 
 #[test]
 fn random_expressions_have_the_servers_values() {
-    let (server, mut random) = (open_server(), random());
+    let (server, mut random) = (open_server(), seeded());
     let expressions: Vec<_> = (0..8 * BATCH)
         .map(|_| Expression::random(&mut random, 'X', 4))
         .collect();
@@ -144,7 +141,7 @@ fn random_expressions_have_the_servers_values() {
 /// After each expression comes padding whose cost we control. The limit must be reached at the same length.
 #[test]
 fn random_expressions_cost_what_they_cost_on_the_server() {
-    let (server, mut random) = (open_server(), random());
+    let (server, mut random) = (open_server(), seeded());
     let all: Vec<_> = (0..2 * BATCH)
         .map(|_| Expression::random(&mut random, 'X', 4).text())
         .collect();
@@ -256,7 +253,7 @@ fn random_policy(random: &mut Rng, index: usize) -> [Value; 2] {
 
 #[test]
 fn random_requests_meet_the_same_policies() {
-    let (server, mut random) = (open_server(), random());
+    let (server, mut random) = (open_server(), seeded());
     let object = |kind: &str, name: &str, tier: &str| {
         let api_version = if kind == "Namespace" {
             "v1"

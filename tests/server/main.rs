@@ -14,5 +14,7 @@ mod logs;
 mod preflight;
 mod preparation;
 mod server;
+mod shapes;
 #[path = "../support/mod.rs"]
 mod support;
+mod writes;

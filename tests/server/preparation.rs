@@ -68,7 +68,7 @@ fn objects(text: &str) -> Vec<Value> {
 /// `live` is what kubectl printed; `flags` give `eval` the same manifests.
 fn assert_prepared_alike(live: &str, flags: &str, comparable: fn(Value) -> Value) {
     let ours = dcs(&format!(
-        "eval -f values/production.yaml --as alice -o json --show-request {flags}"
+        "eval -f values/production.yaml --as alice --disable-admission-plugins ServiceAccount -o json --show-request {flags}"
     ));
     let (ours, live) = (ours.exits(0).json_lines(), objects(live));
     assert_eq!(ours.len(), live.len());

@@ -94,6 +94,12 @@ impl Server {
     }
 
     pub fn start(extra_flags: &[&str]) -> Self {
+        let without_accounts = ["--disable-admission-plugins=ServiceAccount"];
+        Self::with_every_plugin(&[&without_accounts, extra_flags].concat())
+    }
+
+    /// As in a real cluster, a Pod then needs its ServiceAccount to exist.
+    pub fn with_every_plugin(extra_flags: &[&str]) -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()
@@ -124,7 +130,7 @@ impl Server {
              --endpoint-reconciler-type=none --cert-dir={home} --token-auth-file={home}/tokens --authorization-mode=RBAC \
              --service-account-issuer=https://issuer.invalid --service-account-key-file={home}/key \
              --service-account-signing-key-file={home}/key --service-cluster-ip-range=10.96.0.0/16 --allow-privileged \
-             --disable-admission-plugins=ServiceAccount --audit-policy-file={home}/audit-policy --audit-log-path={home}/audit.log {}",
+             --audit-policy-file={home}/audit-policy --audit-log-path={home}/audit.log {}",
             extra_flags.join(" ")
         ));
         wait_for("the server", || {
@@ -249,17 +255,26 @@ impl Server {
         method: &str,
         path: &str,
         body: &Value,
+        requester: (&str, &[&str]),
+    ) -> Reply {
+        let media_type = match method {
+            "PATCH" => "merge-patch+json",
+            _ => "json",
+        };
+        self.send(method, path, (media_type, body), requester)
+    }
+
+    pub fn send(
+        &self,
+        method: &str,
+        path: &str,
+        (media_type, body): (&str, &Value),
         (user, groups): (&str, &[&str]),
     ) -> Reply {
-        let kind = if method == "PATCH" {
-            "application/merge-patch+json"
-        } else {
-            "application/json"
-        };
         let mut request = http::Request::builder()
             .method(method)
             .uri(path)
-            .header("Content-Type", kind);
+            .header("Content-Type", format!("application/{media_type}"));
         for (header, value) in [("Impersonate-User", &user)]
             .into_iter()
             .chain(groups.iter().map(|group| ("Impersonate-Group", group)))

@@ -136,6 +136,11 @@ impl Scratch {
     }
 }
 
+/// `SEED=n` picks another run.
+pub fn seeded() -> fastrand::Rng {
+    fastrand::Rng::with_seed(std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap()))
+}
+
 pub fn pick<T: Clone>(random: &mut fastrand::Rng, options: &[T]) -> T {
     random.choice(options).unwrap().clone()
 }

@@ -118,7 +118,7 @@ fn require_held(write: &Write<'_, '_>, rules: &[Json]) -> Passed<'static> {
                 }
                 match access {
                     Access::Path(_) => {
-                        drop(lacking.insert(format!("{{{target}, Verbs:[{}]}}", go_quote(verb))))
+                        lacking.insert(format!("{{{target}, Verbs:[{}]}}", go_quote(verb)));
                     }
                     Access::Resource(_) => verbs_by_target
                         .entry(target.clone())
