@@ -82,7 +82,7 @@ pub fn document(bytes: &[u8]) {
                 to_yaml(&document.value);
                 Policies::load(
                     std::slice::from_ref(&document),
-                    Server::default().cluster.profile,
+                    Profile::of(KubeVersion::default()),
                     warnings,
                 )?;
                 requests.answer(&document, &inputs.server, WHOLE, warnings)?;
@@ -188,11 +188,8 @@ pub fn cel(expression: &str) {
     };
     attempt(|warnings| {
         let documents = Document::parse_all("input", &manifests.map(manifest).concat(), warnings)?;
-        let policies = Policies::load(
-            &documents,
-            Profile::nearest(KubeVersion { minor: 35 }),
-            warnings,
-        )?;
+        let policies =
+            Policies::load(&documents, Profile::of(KubeVersion { minor: 35 }), warnings)?;
         let server = Server {
             policies,
             ..Server::default()

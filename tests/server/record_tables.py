@@ -185,12 +185,15 @@ def fields_table(served, schemas, kinds):
         for zeros, list_depth, into in [(False, depth, absent) for depth in (0, 1, 2, 99)] + [(True, 99, zero)]:
             body = skeleton(name, types, zeros, list_depth)
             body.update(apiVersion=f"{group}/{version}".lstrip("/"), kind=found["kind"])
-            if found["name"] == "pods":
-                continue  # Its mutating plugins would pass for defaults; a PodTemplate shows the same types.
+            is_pod = found["name"] == "pods"
+            if is_pod:
+                del body["spec"]  # Its mutating plugins would pass for defaults; a PodTemplate shows the same types.
             seen.clear()
             scope = "/namespaces/default" if found["namespaced"] else ""
             kubectl("create", "--raw", f"{root}{scope}/{found['name']}?dryRun=All", "-f", "-", body=body, check=False)
-            if seen:
+            if seen and is_pod:
+                observe(types[name]["status"], seen[-1]["status"], types, into)
+            elif seen:
                 observe(name, seen[-1], types, into)
     wanted, queue = set(), [kinds[key] for key in map(kind_of, served) if key in kinds]
     while queue:

@@ -129,6 +129,14 @@ fn settled(mut object: Value) -> Value {
         }
         entries.sort_by_key(|entry| format!("{} {}", entry["manager"], entry["operation"]));
     }
+    for condition in object
+        .pointer_mut("/status/conditions")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
+        condition["lastTransitionTime"] = Value::Null;
+    }
     let token = regex::Regex::new("kube-api-access-.....").unwrap();
     serde_json::from_str(&token.replace_all(&object.to_string(), "token")).unwrap()
 }
@@ -139,6 +147,10 @@ fn refusal(status: &Value) -> Value {
         .as_array()
         .cloned()
         .unwrap_or_default();
+    // This one quotes the whole object, with its keys in Go's order.
+    for cause in causes.iter_mut().filter(|cause| cause["field"] == "patch") {
+        cause["message"] = Value::Null;
+    }
     causes.sort_by_key(|cause| format!("{} {}", cause["field"], cause["message"]));
     json!({"code": status["code"], "causes": causes})
 }
@@ -178,7 +190,10 @@ impl Valves {
             .unwrap();
         let resource = format!("/apis/{group}/v1/valves");
         wait_for("the CRD", || {
-            server.call("GET", &resource, &Value::Null, ("", &[])).code == 200
+            server
+                .run("kubectl", &format!("get --raw {resource}"), "")
+                .code
+                == 0
         });
         let state = server
             .scratch

@@ -8,11 +8,15 @@ use crate::server::group_version::GroupVersionKind;
 use crate::server::plugin::Plugin;
 use crate::server::request::{Operation, Request};
 
-/// Each gives the name of what may refuse the write.
-const CHECKS: &[(Plugin, fn(&Write<'_, '_>) -> Option<String>)] = &[
+/// Gives the name of what may refuse the write.
+type Check = fn(&Write<'_, '_>) -> Option<String>;
+
+const CHECKS: &[(Plugin, Check)] = &[
     (Plugin::LimitRanger, limit_range),
     (Plugin::ServiceAccount, missing_account),
     (Plugin::PodSecurity, pod_security),
+    (Plugin::Priority, missing_priority_class),
+    (Plugin::RuntimeClass, missing_runtime_class),
     (Plugin::ValidatingAdmissionWebhook, webhook),
     (Plugin::ResourceQuota, quota),
 ];
@@ -112,9 +116,43 @@ fn missing_account(write: &Write<'_, '_>) -> Option<String> {
         &write.request.namespace,
         name,
     );
-    found
-        .is_none()
-        .then(|| format!("the state has no ServiceAccount `{name}`, for want of which the server"))
+    found.is_none().then(|| for_want_of("ServiceAccount", name))
+}
+
+fn missing_priority_class(write: &Write<'_, '_>) -> Option<String> {
+    let name = write
+        .request
+        .object
+        .json
+        .text_at(&["spec", "priorityClassName"]);
+    // Such a name is kept for the classes that every cluster has.
+    if name.starts_with("system-") {
+        return None;
+    }
+    missing_class(write, "scheduling.k8s.io", "PriorityClass", name)
+}
+
+fn missing_runtime_class(write: &Write<'_, '_>) -> Option<String> {
+    let name = write
+        .request
+        .object
+        .json
+        .text_at(&["spec", "runtimeClassName"]);
+    missing_class(write, "node.k8s.io", "RuntimeClass", name)
+}
+
+fn missing_class(write: &Write<'_, '_>, group: &str, kind: &str, name: &str) -> Option<String> {
+    if !creates(&write.request, "pods") || name.is_empty() {
+        return None;
+    }
+    let mut classes = write.cluster.objects(group, kind).peekable();
+    classes.peek()?;
+    let is_found = classes.any(|class| class.json.text_at(&["metadata", "name"]) == name);
+    (!is_found).then(|| for_want_of(kind, name))
+}
+
+fn for_want_of(kind: &str, name: &str) -> String {
+    format!("the state has no {kind} `{name}`, for want of which the server")
 }
 
 fn pod_security(write: &Write<'_, '_>) -> Option<String> {

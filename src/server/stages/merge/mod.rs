@@ -4,6 +4,7 @@
 
 mod apply;
 pub(super) mod json_patch;
+mod merge_patch;
 mod strategic;
 
 use super::decode::{decode_request, whole_floats_to_integers};
@@ -53,7 +54,7 @@ fn patched(write: &Write<'_, '_>, patch: &Json, of: PatchType) -> Result<Json, B
         return Err(Refusal::of_problem(Reason::BadRequest, error.help(help)).into());
     }
     match of {
-        PatchType::Merge => ::json_patch::merge(&mut object, patch),
+        PatchType::Merge => merge_patch::apply(&mut object, patch),
         PatchType::Json => {
             json_patch::apply(&mut object, patch.items_at(&[])).map_err(|failed| {
                 let problem = write.draft.manifest.error(

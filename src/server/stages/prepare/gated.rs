@@ -91,10 +91,16 @@ fn remove(value: &mut Json, path: &str) {
         (Some(("*", rest)), Json::Array(items)) => {
             items.iter_mut().for_each(|item| remove(item, rest))
         }
-        (Some((key, rest)), Json::Object(map)) => map
-            .get_mut(key)
-            .into_iter()
-            .for_each(|field| remove(field, rest)),
+        (Some((key, rest)), Json::Object(map)) => {
+            let Some(field) = map.get_mut(key).filter(|field| is_used(field, rest)) else {
+                return;
+            };
+            remove(field, rest);
+            // Of the structs that this can leave empty, the server drops only this one.
+            if key == "lifecycle" && field.entries_at(&[]).next().is_none() {
+                map.remove(key);
+            }
+        }
         _ => {}
     }
 }

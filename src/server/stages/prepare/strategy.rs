@@ -136,7 +136,18 @@ pub(super) fn name_the_requester(signing_request: &mut Json, user: &User) {
 }
 
 fn pending_pod_status(pod: &Json) -> Json {
-    json!({"phase": "Pending", "qosClass": pods::quality_of_service(pod)})
+    let mut status = json!({"phase": "Pending", "qosClass": pods::quality_of_service(pod)});
+    if !pod.items_at(&["spec", "schedulingGates"]).is_empty() {
+        status["conditions"] = json!([{
+            "type": "PodScheduled",
+            "status": "False",
+            "reason": "SchedulingGated",
+            "message": "Scheduling is blocked due to non-empty scheduling gates",
+            "lastProbeTime": null,
+            "lastTransitionTime": NOW,
+        }]);
+    }
+    status
 }
 
 fn unestablished_status(crd: &Json) -> Json {
