@@ -39,21 +39,44 @@ pub(crate) struct Inputs {
 
 impl Sources {
     pub(crate) fn is_empty(&self) -> bool {
-        let has_documents =
-            self.crds.is_given() || self.policies.is_given() || self.state.is_given();
-        let has_release = self.release_name.is_some() || self.namespace.is_some();
-        self.values.is_empty()
-            && !has_documents
-            && !has_release
+        !self.names_a_release()
+            && !self.policies.is_given()
+            && !self.state.is_given()
             && self.disabled_plugins.is_empty()
             && self.version == KubeVersion::default()
     }
 
-    /// Whether it describes a cluster and no policy, so that only the schemas can be asked.
+    /// Whether it describes a cluster and no release or policy, so that only the server's own stages can be asked.
+    /// With `--crds` or a release's name, it is likelier that the values were forgotten.
     pub(crate) fn is_cluster_alone(&self) -> bool {
-        self.values.is_empty()
-            && !self.policies.is_given()
-            && (self.crds.is_given() || self.state.is_given())
+        self.state.is_given() && !self.names_a_release() && !self.policies.is_given()
+    }
+
+    fn names_a_release(&self) -> bool {
+        !self.values.is_empty()
+            || self.crds.is_given()
+            || self.release_name.is_some()
+            || self.namespace.is_some()
+    }
+
+    /// As [`Self::load`], for a command that can do without a policy.
+    pub(crate) fn load_for_writes(&self, warnings: &mut Problems) -> Result<Inputs> {
+        if !self.is_cluster_alone() {
+            return self.load(warnings);
+        }
+        let mut found = Problems::default();
+        let inputs = self.load(&mut found);
+        warnings.extend(
+            found
+                .into_iter()
+                .filter(|problem| problem.code != Code::NoValues),
+        );
+        let note = Problem::note(
+            Code::NoPolicy,
+            "no validating policy is given, so none is asked",
+        );
+        warnings.push_once(note.help("give one with `-f` or `--policy`"));
+        inputs
     }
 
     /// Reports the problems of every source together.

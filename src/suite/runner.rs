@@ -48,7 +48,7 @@ pub(crate) fn run(document: &Document, options: Options<'_>) -> Result<SuiteResu
         result.cases.push(judge::invalidity(wanted, errors, place));
         return Ok(result);
     }
-    let inputs = sources.load(&mut result.warnings)?;
+    let inputs = sources.load_for_writes(&mut result.warnings)?;
     if options.with_coverage {
         result.coverage = Coverage::of(&inputs, options.covers_generated || suite.is_version_1());
     }
@@ -110,7 +110,7 @@ impl Runner<'_> {
     /// Most of what it warns of, the suite's own sources have warned of already.
     fn load(&mut self, sources: &Sources) -> Result<Inputs> {
         let mut warnings = Problems::default();
-        let inputs = sources.load(&mut warnings);
+        let inputs = sources.load_for_writes(&mut warnings);
         self.result.warnings.extend_once(warnings);
         inputs
     }
@@ -146,7 +146,7 @@ impl Runner<'_> {
             case,
             &answer,
             stored.as_ref(),
-            self.sources.is_cluster_alone(),
+            self.sources.values.is_empty() && !self.sources.policies.is_given(),
         ) else {
             return Ok(None);
         };

@@ -23,3 +23,4 @@ mod snapshots;
 mod suites;
 #[path = "../support/mod.rs"]
 mod support;
+mod writes;

@@ -41,9 +41,9 @@ pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
             "no CRD of `{}` is given, so its schema is not checked",
             write.request.kind.kind
         );
-        write.warnings.push_once(
-            Problem::note(Code::NotChecked, message).help("give it with `--crds` or `--state`"),
-        );
+        write
+            .warnings
+            .push_once(Problem::note(Code::NotChecked, message).help("give it with `--state`"));
     }
     Ok(())
 }

@@ -10,10 +10,11 @@ use super::dispatch::Invocation;
 use super::environment::Role;
 use super::outcome::{Failure, Step};
 use super::phase::{Inputs, Phase};
-use super::policy::{Action, Expression};
+use super::policy::{Action, Expression, Policy};
 use super::validator::{self, BUDGET, OUT_OF_BUDGET, in_expression};
 use crate::cel::{self, Unknown};
 use crate::document::{Code, Json, JsonExt, KeyPath};
+use crate::server::kinds::Kinds;
 use crate::server::managed::{atomic_parts, first_misfit, merge};
 use crate::server::schema::View;
 use crate::server::served::Conversion;
@@ -55,6 +56,7 @@ pub(in crate::server::stages) fn mutate<'s>(
             invocation.binding.name.as_str(),
             invocation.params.json.at(&["metadata"]).clone(),
         );
+        let steps_before = write.outcome.steps.len();
         let holds = in_context(write, |context| {
             context.start(&invocation);
             context.with_inputs(&invocation, |inputs| {
@@ -63,7 +65,12 @@ pub(in crate::server::stages) fn mutate<'s>(
         });
         match holds {
             Ok(true) if first.is_none_or(|first| first.reinvocable.contains(&key)) => {}
-            Ok(_) => continue,
+            // The server checks its conditions again, and leaves it at that.
+            Ok(true) => {
+                write.outcome.steps.truncate(steps_before);
+                continue;
+            }
+            Ok(false) => continue,
             Err(cause) => {
                 write.outcome.undecided.push((policy, cause));
                 break;
@@ -97,31 +104,32 @@ fn invocations<'s>(write: &mut Write<'s, '_>) -> Vec<Invocation<'s, 's>> {
     let (policies, kinds, mut found) = (&write.policies.mutating, &write.cluster.kinds, Vec::new());
     for policy in policies {
         in_context(write, |context| {
-            context.dispatch(policy, &mut |Invocation {
-                                               binding,
-                                               params,
-                                               other_version,
-                                               ..
-                                           }| {
-                if other_version
-                    .is_some_and(|other| other.conversion() != Conversion::ApiVersionOnly)
-                {
-                    let cause =
-                        "it changes the object in another version; give the object in that one";
-                    return Err(Unknown::Unseen(cause.into()));
-                }
-                let other_version = other_version.and_then(|other| kinds.find(&other.kind));
-                found.push(Invocation {
-                    policy,
-                    binding,
-                    params: Cow::Owned(params.into_owned()),
-                    other_version,
-                });
+            context.dispatch(policy, &mut |invocation| {
+                found.push(kept(policy, invocation, kinds)?);
                 Ok(())
             });
         });
     }
     found
+}
+
+/// The same invocation, borrowing nothing from the request, which is about to change.
+fn kept<'s>(
+    policy: &'s Policy,
+    invocation: Invocation<'_, 's>,
+    kinds: &'s Kinds,
+) -> Result<Invocation<'s, 's>, Unknown> {
+    let other_version = invocation.other_version;
+    if other_version.is_some_and(|other| other.conversion() != Conversion::ApiVersionOnly) {
+        let cause = "it changes the object in another version; give the object in that one";
+        return Err(Unknown::Unseen(cause.into()));
+    }
+    Ok(Invocation {
+        policy,
+        binding: invocation.binding,
+        params: Cow::Owned(invocation.params.into_owned()),
+        other_version: other_version.and_then(|other| kinds.find(&other.kind)),
+    })
 }
 
 /// Whether any took effect. One that fails does not keep the next from running.
