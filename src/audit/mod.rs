@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::document::{Document, Place, Problems, Result};
+use crate::document::{Code, Document, Place, Problem, Problems, Result};
 use crate::enforcement::{Plan, render};
 use crate::inputs::Inputs;
 use crate::server::admit::Policy;
@@ -110,8 +110,19 @@ impl Auditor {
             warnings.extend(of_pod.warnings());
             is_checked |= self.record(&of_pod, &answer.request, pod.origin.start(), audit);
         }
+        if !self.with_pod_templates && self.has_rules_on_pods(document) {
+            let note = Problem::note(
+                Code::NotChecked,
+                "the Pod templates of workloads are not held to the rules on Pods",
+            );
+            warnings.push_once(note.help("add `--pod-templates`"));
+        }
         audit.checked += usize::from(is_checked);
         Ok(())
+    }
+
+    fn has_rules_on_pods(&self, workload: &Document) -> bool {
+        pod_of(workload).is_some() && self.server.policies.resources_in("").contains(&"pods")
     }
 
     fn answer(&self, document: &Document, warnings: &mut Problems) -> Result<Option<Answer<'_>>> {
@@ -124,7 +135,9 @@ impl Auditor {
             return Ok(None);
         };
         warnings.extend(answer.warnings());
-        answer.settled(|| document.origin.start()).map(Some)
+        answer
+            .decided_by_policies(|| document.origin.start())
+            .map(Some)
     }
 
     /// Lays the violations at the door of `blamed`, and says whether any rule applied.

@@ -72,11 +72,7 @@ impl Change {
 
     /// A person took a controller's route by impersonating it, and so went round both Git and break-glass.
     pub(crate) fn is_disguised(&self) -> bool {
-        matches!(
-            self.route,
-            Route::Reconciler | Route::Operator | Route::Cleanup
-        ) && self.acting_as.is_some()
-            && !is_account(&self.user)
+        self.route.is_for_controllers() && self.acting_as.is_some() && !is_account(&self.user)
     }
 
     pub(crate) fn needs_attention(&self) -> bool {

@@ -63,7 +63,7 @@ impl Args {
         inputs.require_policy()?;
         let sieve = self.objects.sieve(&console.search, Strays::Skip);
         let mut objects = Objects::find(&self.files, sieve, &mut console.warnings)?;
-        objects.share_context(&mut inputs.server, &mut console.warnings)?;
+        objects.share_context(&mut inputs, &mut console.warnings)?;
         let auditor =
             Auditor::new(inputs, self.requester.user(), self.pod_templates).ok_or_else(|| {
                 Problem::error(Code::NoPolicy, "there is no rule on content to check")

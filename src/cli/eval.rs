@@ -98,7 +98,7 @@ impl Args {
         let sieve = self.objects.sieve(&console.search, Strays::Refuse);
         let requests = self.request.requests(&sieve, &mut console.warnings)?;
         let mut objects = Objects::find(&self.files, sieve, &mut console.warnings)?;
-        objects.share_context(&mut inputs.server, &mut console.warnings)?;
+        objects.share_context(&mut inputs, &mut console.warnings)?;
         let evaluator = Evaluator {
             server: inputs.server,
             requests,
@@ -162,7 +162,7 @@ impl Evaluator {
                     &mut warnings,
                 )?;
                 self.report(
-                    &answer.settled(|| origin.start())?,
+                    &answer.decided_by_policies(|| origin.start())?,
                     &origin,
                     &mut warnings,
                     &mut part.found,

@@ -105,7 +105,7 @@ impl Chunk {
         &self.bytes
     }
 
-    pub(super) fn is_blank(&self) -> bool {
+    pub(crate) fn is_blank(&self) -> bool {
         self.bytes
             .split(|byte| *byte == b'\n')
             .all(is_blank_or_comment)

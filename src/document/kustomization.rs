@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Code, Document, Input, Json, JsonExt, KeyPath, Problem};
 
-const PATCH_LISTS: [&str; 3] = ["patches", "patchesStrategicMerge", "patchesJson6902"];
+/// In the order in which kustomize applies them.
+const PATCH_LISTS: [&str; 3] = ["patchesStrategicMerge", "patches", "patchesJson6902"];
 const NEVER_CHANGE_AN_OBJECT: [&str; 5] = [
     "apiVersion",
     "kind",
@@ -57,11 +58,21 @@ impl<'k> Kustomization<'k> {
         is_one.then_some(Self(document))
     }
 
-    fn folder(&self) -> &Path {
+    pub(crate) fn folder(&self) -> &Path {
         let parent = Path::new(self.0.origin.file()).parent();
         parent
             .filter(|folder| !folder.as_os_str().is_empty())
             .unwrap_or(Path::new("."))
+    }
+
+    /// The files and folders that it builds on.
+    pub(crate) fn resources(&self) -> impl Iterator<Item = PathBuf> {
+        let listed = self
+            .0
+            .value
+            .texts_at(&["resources"])
+            .chain(self.0.value.texts_at(&["bases"]));
+        listed.filter_map(|entry| self.folder().join(entry).canonicalize().ok())
     }
 
     /// The files that hold its patches, which are not whole objects.

@@ -7,7 +7,7 @@ use granit_parser::Event;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{BATCH_BYTES, Chunk, Document, Json, KeyPath, yaml};
+use super::{BATCH_BYTES, Chunk, Code, Document, Json, JsonExt, KeyPath, Problem, yaml};
 
 /// The items of a typed list, such as `PodList`, omit their type.
 #[derive(Debug)]
@@ -36,6 +36,24 @@ impl ItemType {
 }
 
 impl Document {
+    /// A warning if this is one page of a list, and the server had more.
+    pub(super) fn missing_pages(&self) -> Option<Problem> {
+        if !self.kind().ends_with("List")
+            || self.value.text_at(&["metadata", "continue"]).is_empty()
+        {
+            return None;
+        }
+        let warning = Problem::warning(
+            Code::PartialList,
+            "this is one page of a list, and the server has more",
+        );
+        Some(
+            warning
+                .at(self.origin.key(&["metadata", "continue"].into()))
+                .help("export it with `kubectl get`, which fetches every page"),
+        )
+    }
+
     /// Adds this document or, if it is a list, its items. An empty document adds nothing.
     pub(crate) fn flatten_into(mut self, documents: &mut Vec<Self>) {
         let item_type = ItemType::of_list(self.api_version(), self.kind());
@@ -134,10 +152,16 @@ fn json_layout(text: &str) -> Option<Layout> {
         #[serde(default)]
         api_version: String,
         kind: String,
+        #[serde(default)]
+        metadata: Json,
         #[serde(borrow)]
         items: Vec<&'t RawValue>,
     }
     let list: List<'_> = serde_json::from_str(text).ok()?;
+    // A page is read whole, so that it is seen to be one.
+    if !list.metadata.text_at(&["continue"]).is_empty() {
+        return None;
+    }
     let mut items = Vec::new();
     for item in list.items.iter().map(|item| item.get()) {
         let start = item.as_ptr().addr() - text.as_ptr().addr();
@@ -177,6 +201,9 @@ fn yaml_layout(text: &str) -> Option<Layout> {
             }
             (Event::Scalar { .. }, 1) if key == "apiVersion" => {
                 layout.api_version = event.scalar()?.0.to_owned()
+            }
+            (Event::Scalar { .. }, 2) if key == "metadata" && event.scalar()?.0 == "continue" => {
+                return None;
             }
             (Event::MappingStart { .. }, _) if is_item => layout.items.push(range.clone()),
             _ if is_item && event.is_node() => return None,

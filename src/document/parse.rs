@@ -52,12 +52,14 @@ impl Chunk {
 }
 
 fn manifests(source: Arc<Source>, warnings: &mut Problems) -> Result<Vec<Document>> {
+    let parsed = match json_documents(&source) {
+        Some(parsed) => parsed,
+        None => vec![yaml_document(source, warnings)?],
+    };
     let mut documents = Vec::new();
-    match json_documents(&source) {
-        Some(parsed) => parsed
-            .into_iter()
-            .for_each(|document| document.flatten_into(&mut documents)),
-        None => yaml_document(source, warnings)?.flatten_into(&mut documents),
+    for document in parsed {
+        warnings.extend(document.missing_pages());
+        document.flatten_into(&mut documents);
     }
     Ok(documents)
 }

@@ -90,7 +90,11 @@ impl Search {
                 inputs.push(Input::named(path));
                 continue;
             }
-            for path in self.files_below(path)? {
+            let files = self.files_below(path)?;
+            if files.is_empty() {
+                self.skip(Self::EMPTY, path);
+            }
+            for path in files {
                 if wanted(&path) {
                     inputs.push(Input {
                         path,

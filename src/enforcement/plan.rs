@@ -106,7 +106,7 @@ impl Plan {
 
     pub(super) fn warning(&self) -> Option<Problem> {
         if !self.gates.is_empty() {
-            return self.release.warning();
+            return self.release.warning(&self.values);
         }
         if !self.values.enabled || !self.guardrails.is_empty() {
             return None;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::values::Destination;
+use super::values::{Destination, Values};
 use crate::cel::names;
 use crate::document::{Code, Problem, Problems, Result};
 
@@ -43,7 +43,7 @@ impl Release {
         errors.or(release)
     }
 
-    pub(super) fn warning(&self) -> Option<Problem> {
+    pub(super) fn warning(&self, values: &Values) -> Option<Problem> {
         let namespace = &self.namespace;
         if self.is_namespace_assumed {
             let assumed = Problem::warning(
@@ -54,7 +54,9 @@ impl Release {
                 "name it with `--namespace`: operators in any other namespace are locked out",
             ));
         }
-        if !["default", "kube-system"].contains(&namespace.as_str()) {
+        let is_reconcilers = *namespace == values.reconciler.service_account.namespace
+            && values.operators.service_accounts.is_empty();
+        if !is_reconcilers && !["default", "kube-system"].contains(&namespace.as_str()) {
             return None;
         }
         let message = format!(

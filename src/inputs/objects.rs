@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use regex::bytes::Regex;
 
+use super::Inputs;
 use crate::document::{
     self, Chunk, Code, Document, JsonExt, Previewed, Problem, Problems, Result, Search, Strays,
 };
 use crate::server::admit::Policies;
-use crate::server::{Cluster, Crd, Server};
+use crate::server::{Cluster, Crd};
 
 pub(crate) struct Objects {
     files: Vec<Previewed>,
@@ -89,9 +90,10 @@ impl Objects {
     /// Puts the CRDs, Namespaces and params among the objects into the cluster, as applying them together would.
     pub(crate) fn share_context(
         &mut self,
-        server: &mut Server,
+        inputs: &mut Inputs,
         warnings: &mut Problems,
     ) -> Result<()> {
+        let server = &mut inputs.server;
         let mentions_context = kinds_pattern(&server.policies)?;
         let (mut context, mut has_others) = (Vec::new(), false);
         for file in &mut self.files {
@@ -118,6 +120,13 @@ impl Objects {
         // An object does not exist yet when it is itself created.
         if has_others {
             server.cluster.adopt(context, warnings);
+            let kinds = &inputs.server.cluster.kinds;
+            warnings.extend_once(
+                inputs
+                    .plan()
+                    .into_iter()
+                    .flat_map(|plan| plan.unprotected(kinds)),
+            );
         }
         Ok(())
     }
@@ -134,17 +143,14 @@ impl Objects {
             ..sieve.clone()
         };
         let chunks = files.into_iter().flat_map(|file| {
-            if file.file.is_empty() {
-                sieve.search.skip(Search::EMPTY, &file.file.path);
+            let (path, is_discovered) = (file.file.path.clone(), file.file.discovered);
+            let is_blank = |chunk: &Result<Chunk>| chunk.as_ref().is_ok_and(Chunk::is_blank);
+            let mut chunks = file.into_chunks().skip_while(is_blank).peekable();
+            if chunks.peek().is_none() {
+                sieve.search.skip(Search::EMPTY, path);
             }
-            let sieve = if file.file.discovered {
-                &in_folders
-            } else {
-                &sieve
-            };
-            file.into_chunks()
-                .flat_map(by_item)
-                .map(move |chunk| (chunk, sieve))
+            let sieve = if is_discovered { &in_folders } else { &sieve };
+            chunks.flat_map(by_item).map(move |chunk| (chunk, sieve))
         });
         document::map_in_order(
             chunks,

@@ -143,7 +143,7 @@ impl<'p> Answer<'p> {
     }
 
     /// For asking the policies alone: an object that cannot even be decoded is an error too.
-    pub(crate) fn settled(self, place: impl Fn() -> Place) -> Result<Self> {
+    pub(crate) fn decided_by_policies(self, place: impl Fn() -> Place) -> Result<Self> {
         match self.decision {
             Decision::Invalid(refusal) => Err(refusal.problems),
             _ => self.decided(place),

@@ -71,6 +71,13 @@ impl Kinds {
         }
     }
 
+    pub(crate) fn crds(&self) -> impl Iterator<Item = &Crd> {
+        self.custom
+            .by_resource
+            .keys()
+            .filter_map(|resource| self.crd(resource))
+    }
+
     /// Every version and subresource; none when the resource is unknown.
     pub(crate) fn of_resource(&self, resource: &GroupResource) -> &[Served] {
         let built_in = || self.built_in(&resource.group)?.by_resource.get(resource);
@@ -131,18 +138,16 @@ impl Kinds {
         (!own.is_empty()).then(|| others.collect())
     }
 
-    /// For a kind with no CRD: the group, a slip away from its own, that does have it.
-    pub(super) fn near_miss(&self, served: &Served) -> Option<&str> {
+    /// For a kind with no CRD: a given one whose group or kind is a slip away, as `Kind.group`.
+    pub(super) fn near_miss(&self, served: &Served) -> Option<String> {
         let GroupVersionKind { group, kind, .. } = &served.kind;
         let known = (!served.has_definition()).then(|| self.custom.plurals.keys())?;
-        let is_near = |other: &&str| {
-            other.len().abs_diff(group.len()) <= 2 && strsim::levenshtein(other, group) <= 2
+        let is_meant = |(own_group, own_kind): &&(String, String)| {
+            own_kind == kind && is_near(own_group, group)
+                || own_group == group && is_near(own_kind, kind)
         };
-        known
-            .filter(|(_, own)| own == kind)
-            .map(|(other, _)| other.as_str())
-            .filter(is_near)
-            .min()
+        let (group, kind) = known.filter(is_meant).min()?;
+        Some(format!("{kind}.{group}"))
     }
 
     pub(crate) fn kinds_in(&self, group: &str) -> Vec<&str> {
@@ -172,4 +177,9 @@ impl Kinds {
         names.sort_unstable();
         names
     }
+}
+
+fn is_near(one: &str, other: &str) -> bool {
+    one.len().abs_diff(other.len()) <= 2
+        && strsim::damerau_levenshtein(&one.to_lowercase(), &other.to_lowercase()) <= 2
 }

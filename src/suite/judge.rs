@@ -7,7 +7,7 @@ use crate::server::admit::{Action, Failure, Outcome};
 use crate::server::{Answer, Decision, Remark};
 
 impl Expect {
-    /// `answer` is settled.
+    /// `answer` is decided.
     pub(super) fn of(answer: &Answer<'_>) -> Self {
         match answer.decision {
             Decision::Admitted(Remark::None) => Self::Admitted,

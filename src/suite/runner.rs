@@ -132,7 +132,7 @@ impl Runner<'_> {
         };
         let answer = server.write(draft, asking, &mut self.result.warnings)?;
         let answer = if self.suite.is_version_1() {
-            answer.settled(|| origin.value(path))?
+            answer.decided_by_policies(|| origin.value(path))?
         } else {
             answer.decided(|| origin.value(path))?
         };

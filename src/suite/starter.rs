@@ -256,7 +256,7 @@ fn verdict(inputs: &Inputs, draft: Draft<'_>) -> Result<Verdict> {
     let answer = inputs
         .server
         .write(draft, Asking::default(), &mut Problems::default())?;
-    let answer = answer.settled(|| draft.manifest.origin.start())?;
+    let answer = answer.decided_by_policies(|| draft.manifest.origin.start())?;
     let expect = Expect::of(&answer);
     Ok(Verdict {
         expect,

@@ -6,6 +6,7 @@
     reason = "a test fails by panicking, in its helpers too"
 )]
 
+mod careless;
 mod carriers;
 mod docs;
 mod eval;

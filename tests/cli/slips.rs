@@ -159,7 +159,7 @@ fn a_key_of_ours_at_the_top_level_is_noticed_and_the_parent_charts_are_not() {
     let validate = |values: &str| dcs_with(&format!("validate {PRODUCTION} -f - --strict"), values);
     validate("action: warn").refuses("`action` stands outside");
     validate("reconciler: {engine: argocd}").refuses("`reconciler` stands outside");
-    validate("{enabled: false, reconciler: {replicas: 2}, operators: [a], image: a}").exits(0);
+    validate("{enabled: true, reconciler: {replicas: 2}, operators: [a], image: a}").exits(0);
 }
 
 #[test]
@@ -202,7 +202,7 @@ fn what_eval_would_pass_over_is_named() {
         PRODUCTION,
         &recipe.replace("recipe.dcs.io", "recipes.dcs.io"),
     )
-    .refuses("did you mean `recipe.dcs.io`");
+    .refuses("did you mean `MasterRecipe.recipe.dcs.io`");
     eval(PRODUCTION, &recipe.replace("recipe.dcs.io", "example.com")).exits(0);
     eval(&format!("{PRODUCTION} --state fixtures/policies"), &recipe).refuses("are not evaluated");
     eval(

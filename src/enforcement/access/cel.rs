@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::opening::{Access, Opening};
 use super::way::{CONTROLLER_MANAGER, Doing, Guarded, MANAGED_BY_LABEL, Who, Within};
 use crate::cel::quote;
-use crate::server::ServiceAccount;
+use crate::server::{Operation, ServiceAccount};
 
 /// What a policy's template needs of the access model.
 #[derive(Debug, Default, Serialize)]
@@ -48,6 +48,7 @@ impl Variables {
         };
         let tests: Vec<_> = requester
             .into_iter()
+            .chain(operation_test(way.operations))
             .chain(self.write_test(way.doing, guarded))
             .collect();
         self.declare(way.variable, tests.join(" &&\n"));
@@ -93,7 +94,7 @@ impl Variables {
     fn write_test(&mut self, doing: Doing, guarded: Guarded) -> Option<String> {
         match doing {
             Doing::Anything | Doing::ByTemplate => None,
-            Doing::Nothing => Some("object == oldObject".to_owned()),
+            Doing::NoChange => Some("object == oldObject".to_owned()),
             Doing::Collecting => Some(self.collecting(guarded)),
             Doing::Emptying => Some(self.declare(
                 "deletesInTerminatingNamespace",
@@ -126,6 +127,17 @@ fn requester_test(who: &Who) -> Option<String> {
         ])),
         Who::Anyone => None,
     }
+}
+
+fn operation_test(operations: &[Operation]) -> Option<String> {
+    if *operations == Operation::WRITES {
+        return None;
+    }
+    let quoted: Vec<_> = operations
+        .iter()
+        .map(|operation| quote(operation.name()))
+        .collect();
+    Some(format!("request.operation in [{}]", quoted.join(", ")))
 }
 
 fn user_among(usernames: impl IntoIterator<Item = String>) -> String {
@@ -165,5 +177,15 @@ mod tests {
             .map(|variable| variable.name)
             .collect();
         assert_eq!(declared, proposals.ways);
+    }
+
+    #[test]
+    fn a_way_for_only_some_operations_names_them() {
+        use super::{Operation, operation_test};
+        assert_eq!(operation_test(&Operation::WRITES), None);
+        assert_eq!(
+            operation_test(&[Operation::Create]).unwrap(),
+            "request.operation in ['CREATE']"
+        );
     }
 }

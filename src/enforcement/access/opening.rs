@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::way::{CONTROLLER_MANAGER, Doing, Guarded, Setting, Settings, Who, Within};
 use super::ways::{Route, THROUGH_THE_GATE, Way};
-use crate::server::{ServiceAccount, User};
+use crate::server::{Operation, ServiceAccount, User};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Access(Vec<Opening>);
@@ -76,7 +76,9 @@ impl Opening {
 
     /// It asks only who is writing.
     pub(crate) fn is_unconditional(&self) -> bool {
-        self.way.within == Within::Anywhere && self.way.doing == Doing::Anything
+        self.way.within == Within::Anywhere
+            && *self.way.operations == Operation::WRITES
+            && self.way.doing == Doing::Anything
     }
 
     /// Whether it is meant for `user`. That chooses probes and advice; only the rendered policy gives verdicts.

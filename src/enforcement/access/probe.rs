@@ -127,7 +127,7 @@ fn of_place(opening: &Opening, user: &User) -> Vec<Probe> {
 
 fn of_write(doing: Doing) -> Vec<Probe> {
     match doing {
-        Doing::Anything | Doing::Nothing | Doing::ByTemplate => Vec::new(),
+        Doing::Anything | Doing::NoChange | Doing::ByTemplate => Vec::new(),
         Doing::Collecting => {
             let stored = json!({"metadata": {"name": PROBE_NAME, "ownerReferences": [{}]}});
             let owned = Probe {

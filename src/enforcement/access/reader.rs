@@ -51,7 +51,8 @@ mod tests {
         for opening in access.through(Guarded::Class) {
             for user in opening.who.users() {
                 let probe = access.probes(&user).pop().unwrap_or_else(Probe::plain);
-                let taken = way_of(values, &user, &probe, Operation::Delete);
+                let last = *opening.way.operations.last().unwrap();
+                let taken = way_of(values, &user, &probe, last);
                 assert_eq!(taken, Some(opening.way.variable));
             }
         }

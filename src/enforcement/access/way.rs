@@ -42,7 +42,7 @@ pub(crate) enum Within {
 pub(crate) enum Doing {
     Anything,
     /// An update that changes nothing.
-    Nothing,
+    NoChange,
     /// Deleting an object that has an owner, or changing only finalizers and owners.
     Collecting,
     /// Deleting from a namespace that is being deleted.

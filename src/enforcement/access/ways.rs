@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::way::{Doing, Guarded, Setting, Settings, Who, Within};
 use crate::enforcement::values::BREAK_GLASS;
-use crate::server::{MASTERS_GROUP, ServiceAccount};
+use crate::server::{MASTERS_GROUP, Operation, ServiceAccount};
 
 #[derive(Debug)]
 pub(crate) struct Way {
@@ -18,6 +18,7 @@ pub(crate) struct Way {
     pub(crate) route: Option<Route>,
     pub(crate) who: fn(Settings<'_>) -> Who,
     pub(crate) within: Within,
+    pub(crate) operations: &'static [Operation],
     pub(crate) doing: Doing,
     pub(crate) through: &'static [Guarded],
     pub(crate) setting: Setting,
@@ -46,6 +47,18 @@ impl Route {
     pub(crate) fn is_emergency(self) -> bool {
         matches!(self, Self::BreakGlass | Self::Masters)
     }
+
+    /// It is meant for a program, so a person who takes it is in disguise.
+    pub(crate) fn is_for_controllers(self) -> bool {
+        match self {
+            Self::Reconciler | Self::Operator | Self::Cleanup => true,
+            Self::MutableField
+            | Self::BreakGlass
+            | Self::Masters
+            | Self::OutsideTheGate
+            | Self::Undecided => false,
+        }
+    }
 }
 
 impl std::fmt::Display for Route {
@@ -54,14 +67,15 @@ impl std::fmt::Display for Route {
     }
 }
 
-/// What an entry leaves unsaid.
+/// What an entry leaves unsaid. It lets nobody in, and limits nothing else.
 const USUAL: Way = Way {
     variable: "",
     label: "",
     explanation: "",
     route: None,
-    who: |_| Who::Anyone,
+    who: |_| Who::Accounts(Vec::new()),
     within: Within::Anywhere,
+    operations: &Operation::WRITES,
     doing: Doing::Anything,
     through: &[Guarded::Class, Guarded::Proposals],
     setting: Setting::None,
@@ -157,7 +171,8 @@ pub(super) static THROUGH_THE_GATE: &[Way] = &[
     Way {
         variable: "isUnchanged",
         explanation: "the update changes nothing",
-        doing: Doing::Nothing,
+        who: |_| Who::Anyone,
+        doing: Doing::NoChange,
         ..USUAL
     },
 ];
@@ -167,6 +182,7 @@ pub(crate) static MUTABLE_FIELDS: Way = Way {
     variable: "changesOnlyMutable",
     explanation: "only mutable fields change",
     route: Some(Route::MutableField),
+    who: |_| Who::Anyone,
     doing: Doing::ByTemplate,
     ..USUAL
 };
@@ -174,6 +190,7 @@ pub(crate) static MUTABLE_FIELDS: Way = Way {
 pub(crate) static EXEMPT: Way = Way {
     variable: "isExempt",
     explanation: "the requester is exempt",
+    who: |_| Who::Anyone,
     doing: Doing::ByTemplate,
     ..USUAL
 };
@@ -181,6 +198,7 @@ pub(crate) static EXEMPT: Way = Way {
 pub(crate) static METADATA_ONLY: Way = Way {
     variable: "skipsContentRules",
     explanation: "only metadata changes",
+    who: |_| Who::Anyone,
     doing: Doing::ByTemplate,
     ..USUAL
 };

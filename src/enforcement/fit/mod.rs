@@ -55,6 +55,7 @@ impl Plan {
         if !self.values.enabled {
             return;
         }
+        fit.warnings.extend(self.unprotected(kinds));
         fit.mutable_fields();
         for (name, guardrail) in &self.values.guardrails {
             let path = KeyPath::from([ROOT_KEY, "guardrails", name]);

@@ -1,12 +1,40 @@
 //! Whether each resource that the values name exists. A misspelt one matches nothing.
 
+use std::collections::BTreeSet;
+
 use super::Fit;
 use crate::document::{Code, KeyPath, Problem, nearest};
-use crate::enforcement::Class;
-use crate::server::GroupResource;
+use crate::enforcement::classes::labelled_class;
+use crate::enforcement::{Class, Plan};
+use crate::server::{Crd, GroupResource, Kinds};
 
 /// How many slips of the keyboard may lie between a name and the built-in one that was meant.
 const MOST_SLIPS: usize = 2;
+
+impl Plan {
+    /// A warning for each CRD in the cluster that its label puts in an enforced class, and the policy leaves out.
+    pub(crate) fn unprotected(&self, kinds: &Kinds) -> Vec<Problem> {
+        let protected: BTreeSet<_> = self.gates.iter().flat_map(|gate| &gate.resources).collect();
+        let is_enforced = |class| self.gates.iter().any(|gate| gate.class == Some(class));
+        let mut left_out: Vec<_> = kinds
+            .crds()
+            .filter(|crd| !protected.contains(&crd.resource))
+            .collect();
+        left_out.retain(|crd| matches!(labelled_class(crd), Ok(Some(class)) if is_enforced(class)));
+        left_out.sort_by_key(|crd| &crd.resource);
+        left_out.into_iter().map(unprotected).collect()
+    }
+}
+
+fn unprotected(crd: &Crd) -> Problem {
+    let message = format!(
+        "`{}` is labelled with an enforced class, and is not protected, since `--crds` lacks it",
+        crd.resource
+    );
+    Problem::warning(Code::MissingCrds, message)
+        .at(crd.document.origin.value(&["metadata", "name"].into()))
+        .help("give it with `--crds`")
+}
 
 impl Fit<'_> {
     pub(super) fn class_resources(&mut self) {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::carriers::Destination;
 use super::merge::{fill_defaults, overlay};
+use super::order::decided_by_name;
 use super::set::{self, SetFlag};
 use super::types::ROOT_KEY;
 use super::unpack::{self, Given};
@@ -53,8 +54,8 @@ impl Layers {
         let mut errors = Problems::default();
         let inputs = self.search.expand(&self.files, Input::is_manifest)?;
         let mut documents = Vec::new();
-        for chunk in inputs.iter().flat_map(Input::chunks) {
-            documents.extend(errors.keep(chunk.and_then(|chunk| chunk.yaml(warnings))));
+        for input in &inputs {
+            documents.extend(self.read(input, &mut errors, warnings));
         }
         documents.extend(self.inline.iter().cloned());
         let unpacked = errors
@@ -66,6 +67,8 @@ impl Layers {
             ))
             .unwrap_or_default();
 
+        let folders = self.files.iter().filter(|path| path.is_dir());
+        warnings.extend(folders.filter_map(|folder| decided_by_name(folder, &unpacked.layers)));
         let (mut merged, mut layers) = (JsonMap::new(), Vec::new());
         for given in unpacked.layers {
             errors.keep(overlay_document(&mut merged, &given.document));
@@ -89,6 +92,19 @@ impl Layers {
             unread: unpacked.unread,
             layers,
         })
+    }
+
+    fn read(&self, input: &Input, errors: &mut Problems, warnings: &mut Problems) -> Vec<Document> {
+        let parsed = input
+            .chunks()
+            .map(|chunk| chunk.and_then(|chunk| chunk.yaml(warnings)));
+        let documents: Vec<_> = parsed
+            .filter_map(|document| errors.keep(document))
+            .collect();
+        if errors.is_empty() && documents.iter().all(|document| document.value.is_null()) {
+            self.search.skip(Search::EMPTY, &input.path);
+        }
+        documents
     }
 }
 
@@ -128,6 +144,14 @@ impl Layered {
 
     pub(crate) fn is_given(&self, path: &KeyPath) -> bool {
         self.giver(path).is_some()
+    }
+
+    /// What each `--set` flag sets, and its place.
+    pub(super) fn flags(&self) -> impl Iterator<Item = (&KeyPath, &Place)> {
+        self.layers.iter().filter_map(|layer| match layer {
+            Layer::Flag(path, place) => Some((path, place)),
+            Layer::File(_) => None,
+        })
     }
 
     /// Whether the value comes from an object that Flux applies, and so may fill variables in.

@@ -4,6 +4,7 @@ mod carriers;
 mod field_path;
 mod layers;
 mod merge;
+mod order;
 mod rules;
 mod schema;
 mod set;

@@ -1,9 +1,9 @@
 //! Sorts what `-f` gives into layers of values, and accounts for every document that is not one.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 
 use super::carriers::{self, Carried, Destination};
+use super::order::Builds;
 use super::types::ROOT_KEY;
 use crate::document::{
     Code, Document, FileSet, Input, Json, KeyPath, Kustomization, Problem, Problems, Result,
@@ -34,6 +34,8 @@ pub(super) struct Unpacked {
 pub(super) struct Given {
     pub(super) document: Document,
     pub(super) is_applied_by_flux: bool,
+    /// Whether a kustomization says when it applies.
+    pub(super) is_kustomized: bool,
 }
 
 /// Replaces our release by its values. Other releases, and other objects in their files, are left out.
@@ -49,14 +51,10 @@ pub(super) fn unpack(
         .iter()
         .filter_map(Kustomization::of)
         .collect();
-    // A patch applies after its object, whatever its file is called.
-    let patch_files: BTreeSet<_> = kustomizations
-        .iter()
-        .flat_map(Kustomization::patch_files)
-        .collect();
-    if !patch_files.is_empty() {
-        put_patches_last(&mut documents, &patch_files);
-    }
+    let builds = Builds::of(&kustomizations);
+    let named = inputs.iter().filter(|input| !input.discovered);
+    let named: Vec<_> = named.map(|input| input.path.clone()).collect();
+    builds.arrange(&mut documents, &named, warnings);
     let (carrying, plain): (Vec<_>, Vec<_>) = documents
         .into_iter()
         .enumerate()
@@ -83,6 +81,7 @@ pub(super) fn unpack(
                 Given {
                     document,
                     is_applied_by_flux: false,
+                    is_kustomized: false,
                 },
             ));
         }
@@ -94,11 +93,13 @@ pub(super) fn unpack(
             .partition(|one| one.severity == Severity::Error);
         warnings.extend(milder);
         Problems::from_iter(errors).or(())?;
+        builds.require_one_site(release.parts.iter())?;
         for (position, document) in release.values {
             unpacked.unread.extend(hidden_values(&document));
             layers.push((
                 position,
                 Given {
+                    is_kustomized: builds.lists(&document),
                     document,
                     is_applied_by_flux: release.is_applied_by_flux,
                 },
@@ -135,19 +136,6 @@ fn is_object(document: &Document) -> bool {
         .iter()
         .all(|key| document.value.get(key).is_some())
         && document.value.get(ROOT_KEY).is_none()
-}
-
-/// Only among the carriers: a values file given later still wins.
-fn put_patches_last(documents: &mut [Document], patch_files: &BTreeSet<PathBuf>) {
-    let end = documents
-        .iter()
-        .rposition(carriers::is_carrier)
-        .map_or(0, |last| last + 1);
-    documents[..end].sort_by_cached_key(|document| {
-        Path::new(document.origin.file())
-            .canonicalize()
-            .is_ok_and(|path| patch_files.contains(&path))
-    });
 }
 
 /// The one that is selected, else the one that sets our key, else the only one.

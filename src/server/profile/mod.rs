@@ -1,5 +1,5 @@
-//! All that depends on the Kubernetes version, as one value. A new release is one more entry in
-//! [`PROFILES`].
+//! A Kubernetes version, as one value: its CEL and its built-in kinds. A new release is one more
+//! entry in [`PROFILES`].
 //!
 //! Follows `k8s.io/apiserver/pkg/cel/environment/base.go`, and tables recorded from a real
 //! kube-apiserver.

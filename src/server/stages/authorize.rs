@@ -14,11 +14,19 @@ pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
     if !write.asking.with_rbac {
         return Ok(());
     }
-    check(
-        &write.request,
-        write.draft.client.sending,
-        &write.cluster.rbac,
-    )
+    let rbac = &write.cluster.rbac;
+    let passed = check(&write.request, write.draft.client.sending, rbac);
+    if passed.is_err() && !rbac.has_given_bindings() {
+        let warning = Problem::warning(
+            Code::AssumedRbac,
+            "RBAC refuses the request, and only Kubernetes' built-in roles are taken to be bound",
+        );
+        write
+            .outcome
+            .assumptions
+            .push(warning.help("add your roles and bindings with `--state`"));
+    }
+    passed
 }
 
 pub(super) fn check(request: &Request, sending: Sending, rbac: &Rbac) -> Passed<'static> {

@@ -53,6 +53,22 @@ fn release(application: &Carrier, giver: &Carrier, source: &KeyPath) -> Result<C
         ["spec", "destination"].into(),
         source.key("repoURL"),
     ]));
+    problems.extend(giver.slips(&[
+        (KeyPath::ROOT, &[]),
+        (["spec"].into(), &["source", "sources", "destination"]),
+        (source.clone(), &["helm"]),
+        (
+            helm.clone(),
+            &[
+                "values",
+                "valuesObject",
+                "valueFiles",
+                "parameters",
+                "fileParameters",
+            ],
+        ),
+    ]));
+    problems.extend(ignored_source(application, source));
     let namespaces = [
         helm.key("namespace"),
         ["spec", "destination", "namespace"].into(),
@@ -60,6 +76,7 @@ fn release(application: &Carrier, giver: &Carrier, source: &KeyPath) -> Result<C
     Ok(Carried {
         identity: application.identity.clone(),
         title: format!("`{source}` of {}", application.identity),
+        parts: application.documents().cloned().collect(),
         values: values(giver, &helm, &mut problems)?,
         destination: giver
             .destination(namespaces.clone())
@@ -68,6 +85,22 @@ fn release(application: &Carrier, giver: &Carrier, source: &KeyPath) -> Result<C
         names_ours: giver.names_ours(source),
         problems,
     })
+}
+
+fn ignored_source(application: &Carrier, read: &KeyPath) -> Option<Problem> {
+    let single = KeyPath::from(["spec", "source"]);
+    let given = application
+        .last(&single)
+        .filter(|_| *read != single && application.names_ours(&single))?;
+    let warning = Problem::warning(
+        Code::UnusedInput,
+        format!("Argo CD ignores `{single}` when there is a `{read}`"),
+    );
+    Some(
+        warning
+            .at(given.origin.key(&KeyPath::ROOT))
+            .help("move its values there"),
+    )
 }
 
 fn values(

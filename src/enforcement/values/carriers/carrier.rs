@@ -60,6 +60,8 @@ pub(in crate::enforcement::values) struct Carried {
     pub(in crate::enforcement::values) identity: Identity,
     /// How a message names it. An Application may hold several.
     pub(in crate::enforcement::values) title: String,
+    /// The object and its patches.
+    pub(in crate::enforcement::values) parts: Vec<Document>,
     /// Each with its position among all layers.
     pub(in crate::enforcement::values) values: Vec<(usize, Document)>,
     pub(in crate::enforcement::values) destination: Option<Destination>,

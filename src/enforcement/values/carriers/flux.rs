@@ -11,6 +11,14 @@ pub(super) fn release(carrier: &Carrier) -> Carried {
     problems.extend(carrier.unfollowed(&chart.key("valuesFiles"), None, PASS_A_FILE));
     problems.extend(carrier.unfollowed(&chart.key("valuesFile"), None, PASS_A_FILE));
     problems.extend(preserved_values(carrier));
+    problems.extend(carrier.slips(&[
+        (KeyPath::ROOT, &[]),
+        (["metadata"].into(), &[]),
+        (spec.clone(), &["values", "valuesFrom", "targetNamespace"]),
+        (spec.key("chart"), &[]),
+        (chart.clone(), &["valuesFiles", "valuesFile"]),
+    ]));
+    problems.extend(carrier.among_values(&spec.key("values"), "valuesFrom"));
     problems.extend(carrier.second_whole(&[
         spec.key("interval"),
         chart.key("chart"),
@@ -20,6 +28,7 @@ pub(super) fn release(carrier: &Carrier) -> Carried {
     Carried {
         identity: carrier.identity.clone(),
         title: carrier.identity.to_string(),
+        parts: carrier.documents().cloned().collect(),
         values: carrier.all(&spec.key("values")),
         destination: carrier.destination([
             spec.key("targetNamespace"),

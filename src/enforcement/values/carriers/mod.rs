@@ -3,6 +3,8 @@
 mod argo;
 mod carrier;
 mod flux;
+mod patch;
+mod slips;
 
 use std::collections::BTreeMap;
 
@@ -87,6 +89,10 @@ fn group(documents: Vec<(usize, Document)>) -> Result<Vec<Carrier>> {
     }
     Ok(groups
         .into_iter()
-        .map(|(identity, parts)| Carrier { identity, parts })
+        .map(|(identity, parts)| Carrier {
+            identity,
+            parts: patch::settle(parts),
+        })
+        .filter(|carrier| !carrier.parts.is_empty())
         .collect())
 }

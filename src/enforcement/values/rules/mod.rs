@@ -11,7 +11,15 @@ use crate::document::{Code, KeyPath, Problem, Problems, nearest};
 use crate::server::{GroupResource, Kinds, Profile, ServiceAccount};
 
 const FLUX_NAMESPACE: &str = "flux-system";
+const FLUX_WRITERS: [&str; 2] = ["kustomize-controller", "helm-controller"];
 const BUILT_IN_ROLES: &[&str] = &["cluster-admin", "admin", "edit", "view"];
+
+fn misspelt_writer(name: &str) -> Option<&'static str> {
+    let is_slip = |meant: &&str| {
+        name.len() <= meant.len() + 1 && (1..=2).contains(&strsim::damerau_levenshtein(name, meant))
+    };
+    FLUX_WRITERS.into_iter().find(is_slip)
+}
 
 /// Why these values may not be enforced, if so.
 pub(crate) fn audit_linkage_gap(values: &Values) -> Option<String> {
@@ -122,6 +130,15 @@ impl Rules<'_> {
                 &path.key("engine"),
                 message,
                 "set `reconciler.serviceAccount`, or your reconciler will be locked out",
+            );
+        }
+        if let Some(meant) = misspelt_writer(&account.name) {
+            let message = format!("Flux has no account `{}`", account.name);
+            self.warn(
+                Code::UnlikelyReconciler,
+                &path.key("serviceAccount").key("name"),
+                message,
+                &format!("did you mean `{meant}`?"),
             );
         }
         self.account(&path.key("serviceAccount"), account);

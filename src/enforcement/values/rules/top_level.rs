@@ -1,7 +1,7 @@
 //! Slips at the top of the values, each of which would render too little and look like success.
 
 use super::Rules;
-use crate::document::{Code, Json, JsonExt, KeyPath, Problem};
+use crate::document::{Code, Json, JsonExt, KeyPath, Problem, Step};
 use crate::enforcement::values::types::{ROOT_KEY, Values};
 
 impl Rules<'_> {
@@ -20,7 +20,7 @@ impl Rules<'_> {
                         .at(place)
                         .help(help),
                 );
-            } else if values.enabled && looks_like_ours(key, value, &layered.merged[ROOT_KEY]) {
+            } else if values.enabled && has_slipped(key, value, &layered.merged[ROOT_KEY]) {
                 let warning = Problem::warning(
                     Code::MisplacedKey,
                     format!("`{key}` stands outside `{ROOT_KEY}`, so it has no effect here"),
@@ -32,6 +32,11 @@ impl Rules<'_> {
                 );
             }
         }
+        self.warnings.extend(
+            layered
+                .flags()
+                .filter_map(|(path, place)| Some(buried_by_flag(path)?.at(place.clone()))),
+        );
         if !layered.is_given(&root) && layered.unread.is_empty() {
             let message = format!("no values set `{ROOT_KEY}`, so enforcement is off");
             self.warn(
@@ -55,6 +60,20 @@ impl Rules<'_> {
     }
 }
 
+/// As in `--set spec.values.gitopsEnforcement.action=warn`.
+fn buried_by_flag(path: &KeyPath) -> Option<Problem> {
+    let is_root = |step: &Step| matches!(step, Step::Key(key) if key == ROOT_KEY);
+    path.steps()
+        .iter()
+        .position(is_root)
+        .filter(|depth| *depth > 0)?;
+    let warning = Problem::warning(
+        Code::MisplacedKey,
+        format!("`{path}` is not under the top-level `{ROOT_KEY}`, so it has no effect"),
+    );
+    Some(warning.help(format!("start the key with `{ROOT_KEY}.`")))
+}
+
 fn is_slip_for_root(key: &str) -> bool {
     let first_step = key.split('.').next().unwrap_or_default();
     let letters = first_step[..first_step.floor_char_boundary(40)]
@@ -63,11 +82,15 @@ fn is_slip_for_root(key: &str) -> bool {
     key != ROOT_KEY && strsim::damerau_levenshtein(&letters, &ROOT_KEY.to_lowercase()) <= 3
 }
 
+fn has_slipped(key: &str, given: &Json, ours: &Json) -> bool {
+    looks_like_ours(key, given, ours) || looks_like_ours(key, given, &ours["classes"])
+}
+
 /// Whether `given` has the shape of what `ours` holds under `key`.
 fn looks_like_ours(key: &str, given: &Json, ours: &Json) -> bool {
     match (ours.at(&[key]), given) {
-        // The product's chart may well have one of its own.
-        _ if key == "enabled" => false,
+        // The product's chart may well have one of its own, but would not be off.
+        (own, given) if key == "enabled" => *own == true && *given == false,
         (Json::Object(own), Json::Object(given)) => {
             !given.is_empty()
                 && (key == "guardrails" || given.keys().all(|inner| own.contains_key(inner)))

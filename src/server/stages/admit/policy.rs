@@ -153,7 +153,7 @@ impl Policies {
     }
 
     /// The resources that rules name in `group`, `*` included; none when no rule covers the group.
-    pub(in crate::server) fn resources_in(&self, group: &str) -> Vec<&str> {
+    pub(crate) fn resources_in(&self, group: &str) -> Vec<&str> {
         let mut named: Vec<_> = self
             .all()
             .flat_map(|policy| policy.criteria.resources_in(group))
