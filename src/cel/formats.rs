@@ -7,7 +7,6 @@ use std::net::Ipv6Addr;
 
 use super::go::{mail, strfmt, url};
 use super::library::regex::is_match;
-use super::names;
 
 /// Whether some text has the format; `None` for a format that the server does not know.
 pub(crate) fn check_of(format: &str) -> Option<fn(&str) -> bool> {
@@ -27,8 +26,6 @@ pub(crate) fn check_of(format: &str) -> Option<fn(&str) -> bool> {
         "isbn" => |text| is_isbn_10(text) || is_isbn_13(text),
         "isbn10" => is_isbn_10,
         "isbn13" => is_isbn_13,
-        "k8slongname" => |text| names::dns_subdomain(text).is_empty(),
-        "k8sshortname" => |text| names::dns_label(text).is_empty(),
         "mac" => is_mac,
         "password" => |_| true,
         "rgbcolor" => is_rgb_color,
@@ -200,7 +197,6 @@ mod tests {
             ("hostname", "plc-1.example.com", "plc-1"),
             ("ipv4", "::ffff:1.2.3.4", "1.2.3"),
             ("isbn", "0-8044-2957-X", "0-8044-2957-1"),
-            ("k8s-short-name", "line-2", "line.2"),
             ("mac", "0000.5e00.5301", "00:00-5e:00:53:01"),
             ("rgbcolor", "rgb( 0,10, 255)", "rgb(0,01,2)"),
             (

@@ -5,7 +5,7 @@
 use super::effort::{Effort, weight};
 use super::error::Error;
 use super::type_names::JSON_PATCH;
-use super::value::{Map, Value};
+use super::value::{List, Map, Value};
 use crate::document::{Json, JsonMap, number_from_float};
 
 impl Value<'_> {
@@ -14,6 +14,48 @@ impl Value<'_> {
         // A value that holds one part many times is small until it is written out.
         Effort::default().spend(8 * weight(self))?;
         self.written(None)
+    }
+
+    /// In an apply configuration, the first part that the server leaves as a CEL value, which fits no schema.
+    pub(crate) fn left_unconverted(&self) -> Option<&'static str> {
+        match self {
+            Self::Null => Some("null"),
+            Self::Uint(_) => Some("a uint"),
+            Self::Map(map) if self.is_object() => map
+                .iter()
+                .find_map(|(_, field)| field.unconverted_in_field()),
+            Self::Map(Map::Built(_)) => {
+                Some("a plain map inside a list or a map, where it needs an `Object`")
+            }
+            Self::List(List::Built(_)) => Some("a list inside a list or a plain map"),
+            _ => None,
+        }
+    }
+
+    /// A field of an `Object` is converted one level deep.
+    fn unconverted_in_field(&self) -> Option<&'static str> {
+        match self {
+            Self::List(list @ List::Built(_)) => {
+                list.iter().find_map(|item| item.left_unconverted())
+            }
+            Self::Map(map @ Map::Built(_)) if !self.is_object() => {
+                map.iter().find_map(|(_, value)| value.left_unconverted())
+            }
+            _ => self.left_unconverted(),
+        }
+    }
+
+    fn is_object(&self) -> bool {
+        matches!(self, Self::Map(Map::Built(entries)) if entries.message.is_some())
+    }
+
+    /// Whether a JSON patch has a list of `Object`s as a `value`, on which the server panics.
+    pub(crate) fn lists_objects(&self) -> bool {
+        let Self::List(operations) = self else {
+            return false;
+        };
+        let holds_objects = |value: Value<'_>| matches!(value, Value::List(items) if items.iter().any(|item| item.is_object()));
+        operations.iter().any(|operation| matches!(operation, Value::Map(fields) if fields.iter().any(|(_, value)| holds_objects(value))))
     }
 
     /// `expected` is the name that an `Object` must have here: the path to it.

@@ -104,6 +104,19 @@ impl Kinds {
             .find(|served| served.kind == *kind && served.subresource.is_empty())
     }
 
+    /// The version that a custom resource is kept in, if that is another and no webhook converts it.
+    pub(super) fn storage_version(&self, served: &Served) -> Option<&Served> {
+        let crd = self
+            .crd(&served.resource.unversioned())
+            .filter(|crd| !crd.converts_by_webhook())?;
+        let mut versions = self.of_kind(&served.kind).iter();
+        versions.find(|other| {
+            other.subresource.is_empty()
+                && other.kind != served.kind
+                && crd.version(&other.kind.version)["storage"] == true
+        })
+    }
+
     pub(crate) fn view<'s>(&self, served: &'s Served) -> View<'s> {
         let built_in = self.profile.built_in;
         let schema = match served.definition {

@@ -43,16 +43,43 @@ pub(super) fn expectation(case: &Case) -> String {
     parts.join(" ")
 }
 
+/// Whether a suite has validating policies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Validating {
+    Given,
+    /// It names values or policies, and they hold none.
+    Lacking,
+    NotAskedFor,
+}
+
+/// A mutation that the case says nothing of does not stand in for the policy under test.
+fn is_only_mutated(case: &Case, answer: &Answer<'_>) -> bool {
+    case.policy.is_none()
+        && case.expect_object.is_none()
+        && answer
+            .outcome
+            .matched
+            .iter()
+            .all(|policy| policy.is_mutating())
+}
+
 /// What happened instead, if the case fails.
 pub(super) fn mismatch(
     case: &Case,
     answer: &Answer<'_>,
     stored: Option<&Json>,
-    is_schema_only: bool,
+    validating: Validating,
 ) -> Option<String> {
     let got = match Expect::of(answer) {
         // With no policy at all, it is the schema that admits.
-        Expect::Unmatched if case.expect == Expect::Admitted && is_schema_only => Expect::Admitted,
+        Expect::Unmatched
+            if case.expect == Expect::Admitted && validating == Validating::NotAskedFor =>
+        {
+            Expect::Admitted
+        }
+        Expect::Admitted if validating == Validating::Given && is_only_mutated(case, answer) => {
+            Expect::Unmatched
+        }
         other => other,
     };
     if got != case.expect {

@@ -1,6 +1,7 @@
 //! Runs one suite.
 
 use super::format::{Case, Expect, Suite, VERSION_KEY};
+use super::judge::Validating;
 use super::{CaseResult, Coverage, Mismatch, SuiteResult, cases, judge};
 use crate::document::{Code, Document, KeyPath, Problems, Result, Search};
 use crate::inputs::{Inputs, Sources};
@@ -107,6 +108,16 @@ impl Runner<'_> {
         Ok(())
     }
 
+    fn validating(&self) -> Validating {
+        if self.sources.values.is_empty() && !self.sources.policies.is_given() {
+            return Validating::NotAskedFor;
+        }
+        if self.inputs.server.policies.all().all(Policy::is_mutating) {
+            return Validating::Lacking;
+        }
+        Validating::Given
+    }
+
     /// Most of what it warns of, the suite's own sources have warned of already.
     fn load(&mut self, sources: &Sources) -> Result<Inputs> {
         let mut warnings = Problems::default();
@@ -142,12 +153,7 @@ impl Runner<'_> {
             .expect_object
             .as_ref()
             .and_then(|_| server.stored(&answer));
-        let Some(got) = judge::mismatch(
-            case,
-            &answer,
-            stored.as_ref(),
-            self.sources.values.is_empty() && !self.sources.policies.is_given(),
-        ) else {
+        let Some(got) = judge::mismatch(case, &answer, stored.as_ref(), self.validating()) else {
             return Ok(None);
         };
         let with_trace = Asking {

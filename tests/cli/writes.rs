@@ -146,9 +146,14 @@ fn validate_sees_a_misspelt_field_inside_has() {
         dcs_with("validate --strict --policy -", policy)
     };
     validate("!has(object.spec.hostNetwork)").exits(0);
-    validate("!has(object.spec.hostNetwrok)")
-        .exits(2)
-        .says("`hostNetwork`");
+    validate("'team' in object.metadata.labels && !('hostNetwork' in object.spec)").exits(0);
+    for misspelt in [
+        "!has(object.spec.hostNetwrok)",
+        "!('hostNetwrok' in object.spec)",
+        "!has((object != null ? object : null).spec.hostNetwrok)",
+    ] {
+        validate(misspelt).exits(2).says("`hostNetwork`");
+    }
 }
 
 #[test]
@@ -246,4 +251,121 @@ fn a_requirement_selects_its_cases_and_is_reported() {
         report["suites"][0]["cases"][0]["requirements"],
         json!(["URS-12"])
     );
+}
+
+/// A policy on new Phases or Pods with one mutation, of the patch type that its expression suggests.
+fn mutating(scratch: &Scratch, expression: &str) -> String {
+    let mutation = if expression.starts_with('[') {
+        json!({"patchType": "JSONPatch", "jsonPatch": {"expression": expression}})
+    } else {
+        json!({"patchType": "ApplyConfiguration", "applyConfiguration": {"expression": expression}})
+    };
+    let original = read("fixtures/phases/mutation.yaml");
+    let (head, rest) = original.split_once("  mutations:").unwrap();
+    let head = head
+        .replace("[recipe.dcs.io]", "['*']")
+        .replace("[phases]", "[phases, pods]");
+    let binding = rest.split_once("---").unwrap().1;
+    scratch.write(
+        "mutation.yaml",
+        format!("{head}  mutations: [{mutation}]\n---{binding}"),
+    )
+}
+
+#[test]
+fn a_mutation_fails_on_what_the_server_cannot_convert() {
+    let scratch = Scratch::new();
+    let container = |fields| {
+        format!(
+            "Object{{spec: Object.spec{{containers: [Object.spec.containers{{name: 'main', {fields}}}]}}}}"
+        )
+    };
+    for (expression, exit) in [
+        (container("resources: Object.spec.containers.resources{limits: {'cpu': '1'}}"), 0),
+        (container("resources: {'limits': {'cpu': '1'}}"), 1),
+        (container("env: null"), 1),
+        ("Object{spec: Object.spec{containers: [{'name': 'z'}]}}".to_owned(), 1),
+        ("Object{spec: Object.spec{priorityClassName: 'system-node-critical'}}".to_owned(), 1),
+        ("[JSONPatch{op: 'add', path: '/spec/initContainers', value: [Object.spec.initContainers{name: 'z'}]}]".to_owned(), 2),
+        ("[JSONPatch{op: 'replace', path: '/metadata/namespace', value: 'b'}]".to_owned(), 2),
+    ] {
+        eval(&format!("--policy {}", mutating(&scratch, &expression)), POD).exits(exit);
+    }
+}
+
+#[test]
+fn a_mutation_alone_does_not_pass_a_case_for_a_policy_that_never_matched() {
+    let scratch = Scratch::new();
+    let mutation = mutating(&scratch, "Object{spec: Object.spec{hostNetwork: false}}");
+    let policy = scratch.write("p.yaml", policy_on("secrets", "CREATE", "true"));
+    let suite = format!(
+        "{{suiteVersion: 2, policies: {policy}, state: {mutation}, cases: [{{name: a, as: a, expect: admitted, object: {POD}}}]}}"
+    );
+    dcs(&format!("test {}", scratch.write("a.suite.yaml", suite)))
+        .exits(1)
+        .says("unmatched");
+}
+
+#[test]
+fn a_write_to_scale_is_held_to_the_schema_of_its_parent() {
+    let scratch = Scratch::new();
+    let scaled = "      subresources: {scale: {specReplicasPath: .spec.holdMinutes, statusReplicasPath: .status.a}}\n      schema:";
+    let crd = read("fixtures/phases/crd.yaml")
+        .replace("      schema:", scaled)
+        .replace("minimum: 0", "maximum: 9");
+    let flags = format!(
+        "eval --as a --state {} --old {PHASE} --subresource scale --patch merge -",
+        scratch.write("crd.yaml", crd)
+    );
+    dcs_with(&flags, "{spec: {replicas: 9}}").exits(0);
+    dcs_with(&flags, "{spec: {replicas: 10}}")
+        .exits(1)
+        .says("less than or equal to 9");
+}
+
+#[test]
+fn an_update_cannot_start_a_deletion() {
+    eval(
+        &format!("{STORED} --patch merge"),
+        "{metadata: {deletionTimestamp: '2020-01-01T00:00:00Z'}}",
+    )
+    .exits(1)
+    .says("field is immutable");
+}
+
+#[test]
+fn an_apply_heeds_a_stored_object_of_another_shape() {
+    let scratch = Scratch::new();
+    let apply = |from, to| {
+        let old = scratch.write(
+            "old.yaml",
+            read("fixtures/phases/stored.yaml").replace(from, to),
+        );
+        eval(
+            &format!("--server-side --force-conflicts --old {old}"),
+            &read(PHASE),
+        )
+    };
+    apply("agitate: true", "agitate: often")
+        .exits(1)
+        .says("500");
+    apply(
+        "      apiVersion: recipe.dcs.io/v1",
+        "      apiVersion: recipe.dcs.io/v0",
+    )
+    .exits(0)
+    .says("owned through `recipe.dcs.io/v0`");
+}
+
+#[test]
+fn a_field_that_the_storage_version_lacks_is_not_stored() {
+    let scratch = Scratch::new();
+    let older = "    - {name: v0, served: true, storage: true, schema: {openAPIV3Schema:
+        {type: object, properties: {spec: {type: object, properties: {unit: {type: string}}}}}}}\n";
+    let crd = read("fixtures/phases/crd.yaml").replace("storage: true", "storage: false") + older;
+    let review = dcs(&format!(
+        "eval --as a -o json --state {} {PHASE}",
+        scratch.write("crd.yaml", crd)
+    ));
+    assert_eq!(review.json()["object"]["spec"]["holdMinutes"], 0);
 }

@@ -357,6 +357,7 @@ fn random_requests_meet_the_same_policies() {
         let ours = dcs_with(&words, sent.to_string()).exits(0).json();
         let mut ours: Vec<String> =
             serde_json::from_value(ours["response"]["warnings"].clone()).unwrap_or_default();
+        ours.retain(|warning| warning.contains("ValidatingAdmissionPolicy"));
         let mut theirs: Vec<_> = live
             .warnings
             .into_iter()

@@ -158,6 +158,13 @@ impl<M: Model> Survey<M> {
                 self.compare(*right, left.1, span)
             }
             ("==" | "!=", [left, (_, right)]) => self.compare(*left, right, span),
+            ("in", [(key, _), (map, within)])
+                if within.is_map()
+                    && let Some(name) = key.constant().and_then(Value::as_str) =>
+            {
+                self.field(within, &self.text(&map.span), name, key.span.clone());
+                Possible::plain(Plain::Bool)
+            }
             ("in", [left, (_, list)]) => self.compare(*left, &list.items(), span),
             ("or", [(_, first), (_, second)]) => first.or(second),
             ("orValue", [(_, first), (_, second)]) => first.unwrapped().or(second),

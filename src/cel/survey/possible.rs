@@ -98,6 +98,7 @@ impl<M: Model> Possible<M> {
             }
             // It is a fallback for what is absent, and says nothing of what is present.
             Value::Map(map) if map.len() == 0 => Self::nothing(),
+            Value::Null => Self::nothing(),
             _ => Self::default(),
         }
     }
@@ -195,6 +196,10 @@ impl<M: Model> Possible<M> {
 
     pub(super) fn is_list(&self) -> bool {
         self.plains() == Some([Plain::List].into())
+    }
+
+    pub(super) fn is_map(&self) -> bool {
+        self.plains() == Some([Plain::Map].into())
     }
 
     pub(super) fn never_equals(&self, other: &Self) -> bool {

@@ -44,6 +44,10 @@ impl Managers {
             .map(Self)
     }
 
+    pub(in crate::server) fn api_versions(&self) -> impl Iterator<Item = &str> {
+        self.0.values().map(|holding| holding.api_version.as_str())
+    }
+
     pub(in crate::server) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::authorize::is_allowed;
-use super::write::{Passed, Write};
+use super::write::{Passed, Sending, Write};
 use crate::cel::{Access, ResourceAccess, go_quote};
 use crate::document::{Code, Json, JsonExt, Problem};
 use crate::server::decision::Decision;
@@ -31,7 +31,7 @@ pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
         if is_allowed(
             request,
             "escalate",
-            Access::Resource(request.access()),
+            Access::Resource(escalated(write)),
             rbac,
         )? {
             return Ok(());
@@ -66,6 +66,16 @@ pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
     require_held(write, serde_json::json!(rules).items_at(&[]))
 }
 
+/// The URL of a plain create holds no name, so a right that is limited to some names does not count.
+fn escalated(write: &Write<'_, '_>) -> ResourceAccess {
+    let mut access = write.request.access();
+    if write.request.operation == Operation::Create && write.draft.client.sending == Sending::Object
+    {
+        access.name.clear();
+    }
+    access
+}
+
 /// The garbage collector may change owners and finalizers.
 fn keeps_what_it_grants(request: &Request) -> bool {
     let [new, old] = [&request.object, &request.old_object].map(|body| {
@@ -79,13 +89,12 @@ fn keeps_what_it_grants(request: &Request) -> bool {
 }
 
 fn require_everything_to_aggregate(write: &Write<'_, '_>) -> Passed<'static> {
-    if write
-        .request
-        .object
-        .json
-        .items_at(&["aggregationRule", "clusterRoleSelectors"])
-        .is_empty()
-    {
+    let aggregates = |role: &Json| {
+        !role
+            .items_at(&["aggregationRule", "clusterRoleSelectors"])
+            .is_empty()
+    };
+    if !aggregates(&write.request.object.json) && !aggregates(&write.request.old_object.json) {
         return Ok(());
     }
     let everything = [

@@ -129,6 +129,9 @@ impl Server {
         let (kinds, mut object) = (&self.cluster.kinds, request.object.json.clone());
         // Storage prunes and defaults it once more, which an apply or a mutation may have called for.
         if let Some(served) = kinds.find(&request.kind) {
+            if let Some(in_storage) = kinds.storage_version(served) {
+                kinds.decode(in_storage, &mut object);
+            }
             kinds.decode(served, &mut object);
         }
         Some(object)

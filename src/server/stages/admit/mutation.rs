@@ -24,6 +24,7 @@ use crate::server::status::{Reason, Refusal};
 
 /// The server's limit on a request. Each mutation could double the object.
 const MOST_BYTES: usize = 3 << 20;
+const IDENTITY: [&[&str]; 2] = [&["kind"], &["metadata", "namespace"]];
 
 #[derive(Default)]
 pub(in crate::server::stages) struct Pass<'p> {
@@ -208,6 +209,14 @@ fn mutated<'s>(
             "it makes the object larger than 3 MiB".to_owned(),
         )));
     }
+    if IDENTITY
+        .iter()
+        .any(|path| after.at(path) != object.at(path))
+    {
+        return Err(Stop::Undecided(Unknown::Unsupported(
+            "it changes the kind or the namespace of the object".to_owned(),
+        )));
+    }
     let Some(misfit) = kinds.fill_defaults(served, &mut after).pop() else {
         return Ok(after);
     };
@@ -247,14 +256,30 @@ fn evaluate<'p>(
     let outcome = phase
         .evaluate(mutation, &mut budget)
         .map_err(|_| Stop::Failed(OUT_OF_BUDGET.to_owned()))?;
-    match outcome.map(|value| value.to_patch()) {
-        Ok(Ok(patch)) => Ok(patch),
-        Ok(Err(cel::Error::Failed(failure))) => Err(Stop::Failed(failure.to_string())),
+    match outcome {
+        Ok(value) => as_patch(&value, mutation.role),
         Err(cel::Error::Failed(failure)) => Err(Stop::Failed(in_expression(mutation, &failure))),
-        Ok(Err(cel::Error::Unknown(cause))) | Err(cel::Error::Unknown(cause)) => {
-            Err(Stop::Undecided(cause))
-        }
+        Err(cel::Error::Unknown(cause)) => Err(Stop::Undecided(cause)),
     }
+}
+
+fn as_patch(value: &cel::Value<'_>, role: Role) -> Result<Json, Stop> {
+    let patch = value.to_patch().map_err(|error| match error {
+        cel::Error::Failed(failure) => Stop::Failed(failure.to_string()),
+        cel::Error::Unknown(cause) => Stop::Undecided(cause),
+    })?;
+    if role == Role::JsonPatch && value.lists_objects() {
+        let cause = "the server crashes on a JSONPatch whose `value` is a list of `Object`s; write plain maps";
+        return Err(Stop::Undecided(Unknown::Unsupported(cause.to_owned())));
+    }
+    if role != Role::JsonPatch
+        && let Some(part) = value.left_unconverted()
+    {
+        return Err(Stop::Failed(format!(
+            "error applying patch: failed to convert patch object to typed object: it holds {part}"
+        )));
+    }
+    Ok(patch)
 }
 
 /// A `test` that does not hold skips the whole patch, and is no failure.

@@ -9,10 +9,12 @@ use crate::server::field::Flaw;
 use crate::server::managed::{Conflict, Manager, Managers, first_misfit};
 use crate::server::request::Operation;
 use crate::server::schema::Misfit;
+use crate::server::served::Definition;
 use crate::server::stages::decode::{
     Body, place_in_namespace, repeated_keys, whole_floats_to_integers,
 };
 use crate::server::stages::ownership::{blank, updater, without_managers};
+use crate::server::stages::unchecked::not_checked;
 use crate::server::stages::write::{FieldValidation, Passed, Write};
 use crate::server::status::{Cause, Reason, Refusal, Status};
 
@@ -23,6 +25,13 @@ pub(super) fn run(write: &mut Write<'_, '_>, is_forced: bool) -> Passed<'static>
     check(write, &applied)?;
 
     let (stored, managers) = stored_and_managers(write);
+    if let Some(misfit) = first_misfit(&stored, write.cluster.kinds.view(&write.served), true) {
+        return Err(internal_error(write, "failed to create typed live object", misfit).into());
+    }
+    write
+        .outcome
+        .assumptions
+        .extend(owner_in_another_shape(write, &managers));
     let writer = Manager {
         name: write.draft.client.manager().unwrap_or_default().to_owned(),
         updated: None,
@@ -41,6 +50,26 @@ pub(super) fn run(write: &mut Write<'_, '_>, is_forced: bool) -> Passed<'static>
     place_in_namespace(&mut object, &write.served);
     write.request.object = object.into();
     Ok(())
+}
+
+/// The server converts the object to each owner's version to find conflicts.
+fn owner_in_another_shape(write: &Write<'_, '_>, managers: &Managers) -> Option<Problem> {
+    let served = &write.served;
+    let has_another_shape = |version: &str| match &served.definition {
+        Definition::Custom(crd) => {
+            let [own, other] =
+                [&served.kind.version, version].map(|name| &crd.version(name)["schema"]);
+            crd.converts_by_webhook() || own != other
+        }
+        _ => true,
+    };
+    let own = served.kind.api_version();
+    let other = managers.api_versions().find(|other| {
+        *other != own && has_another_shape(other.rsplit('/').next().unwrap_or_default())
+    })?;
+    Some(not_checked(format!(
+        "fields that are owned through `{other}` may conflict"
+    )))
 }
 
 fn require_known_schema(write: &Write<'_, '_>) -> Passed<'static> {

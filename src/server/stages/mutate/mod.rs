@@ -6,6 +6,7 @@
 mod classes;
 mod limits;
 mod plugins;
+mod priority;
 mod service_account;
 
 use super::admit::Pass;
@@ -20,17 +21,17 @@ use crate::server::served::Served;
 use plugins::{CHANGES, Change};
 
 pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
-    run_plugins(write);
+    run_plugins(write)?;
     let first = run_policies(write, None)?;
     // After any mutation the server goes through all of them once more, and only once.
     if first.has_patched {
-        run_plugins(write);
+        run_plugins(write)?;
         run_policies(write, Some(&first))?;
     }
     doubt_if_a_webhook_mutates(write)
 }
 
-fn run_plugins(write: &mut Write<'_, '_>) {
+fn run_plugins(write: &mut Write<'_, '_>) -> Passed<'static> {
     let request = &mut write.request;
     let changes = changes_to(&write.served).filter(|change| write.cluster.runs(change.plugin));
     for change in changes.filter(|_| request.subresource.is_empty()) {
@@ -42,6 +43,7 @@ fn run_plugins(write: &mut Write<'_, '_>) {
             Operation::Delete | Operation::Connect => {}
         }
     }
+    priority::require_that_of_class(write)
 }
 
 fn run_policies<'s>(

@@ -6,7 +6,7 @@
 
 use serde_json::json;
 
-use super::{classes, limits, service_account};
+use super::{classes, limits, priority, service_account};
 use crate::document::{Json, JsonExt};
 use crate::server::cluster::Cluster;
 use crate::server::plugin::Plugin;
@@ -50,8 +50,8 @@ pub(super) const CHANGES: &[Change] = &[
         ..by(Plugin::TaintNodesByCondition, "Node")
     },
     Change {
-        on_create: resolve_priority,
-        on_update: keep_priority,
+        on_create: priority::resolve,
+        on_update: priority::keep,
         ..by(Plugin::Priority, "Pod")
     },
     Change {
@@ -105,40 +105,6 @@ fn taint_as_not_ready(node: &mut Json) {
 
 fn add_finalizer(object: &mut Json, finalizer: &str) {
     append_once(object, "metadata", "finalizers", finalizer.into());
-}
-
-fn resolve_priority(pod: &mut Json, cluster: &Cluster) {
-    let named = pod.text_at(&["spec", "priorityClassName"]);
-    let class = priority_class(named, cluster).unwrap_or(&Json::Null);
-    // Every cluster has these two classes.
-    let priority = match named {
-        "system-cluster-critical" => 2_000_000_000,
-        "system-node-critical" => 2_000_001_000,
-        _ => class.at(&["value"]).as_i64().unwrap_or(0),
-    };
-    let preemption = class.at(&["preemptionPolicy"]).as_str();
-    pod.fill(json!({"spec": {
-        "priority": priority,
-        "preemptionPolicy": preemption.unwrap_or("PreemptLowerPriority"),
-        "priorityClassName": class.at(&["metadata", "name"]),
-    }}));
-}
-
-/// With no name, the cluster's default.
-fn priority_class<'c>(name: &str, cluster: &'c Cluster) -> Option<&'c Json> {
-    let mut classes = cluster
-        .objects("scheduling.k8s.io", "PriorityClass")
-        .map(|class| &class.json);
-    if name.is_empty() {
-        return classes.find(|class| class.at(&["globalDefault"]) == true);
-    }
-    classes.find(|class| class.text_at(&["metadata", "name"]) == name)
-}
-
-fn keep_priority(pod: &mut Json, stored: &Json) {
-    for key in ["priority", "preemptionPolicy"] {
-        pod.fill(json!({"spec": {key: stored.at(&["spec", key])}}));
-    }
 }
 
 fn tolerate_node_failure(pod: &mut Json) {

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::write::{Depth, Passed, Write};
 use crate::document::{Code, Json, JsonExt};
+use crate::server::field::Field;
 use crate::server::kinds::Kinds;
 use crate::server::namespace;
 use crate::server::request::Operation;
@@ -32,7 +33,10 @@ const SERVER_OWNED: &[&str] = &[
 const LONGEST_PREFIX: usize = 58;
 
 pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
-    require_preconditions(write)?;
+    if write.request.operation == Operation::Update && write.asking.depth == Depth::Whole {
+        require_preconditions(write)?;
+        require_no_deletion(write)?;
+    }
     let storage = Storage::new(&write.served, &write.cluster.kinds);
     let request = &mut write.request;
     let (object, stored) = (&mut request.object.json, &mut request.old_object.json);
@@ -60,9 +64,6 @@ pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
 /// An update that names a `uid` or a `resourceVersion` is meant for that one, and no other.
 fn require_preconditions(write: &Write<'_, '_>) -> Passed<'static> {
     let (request, manifest) = (&write.request, write.draft.manifest);
-    if request.operation != Operation::Update || write.asking.depth == Depth::PolicyOnly {
-        return Ok(());
-    }
     for key in ["uid", "resourceVersion"] {
         let path = ["metadata", key];
         let (sent, stored) = (
@@ -82,6 +83,27 @@ fn require_preconditions(write: &Write<'_, '_>) -> Passed<'static> {
         .into());
     }
     Ok(())
+}
+
+/// Only a delete starts a deletion.
+fn require_no_deletion(write: &Write<'_, '_>) -> Passed<'static> {
+    let (request, metadata) = (&write.request, Field::Root.child("metadata"));
+    let mut errors = Vec::new();
+    for key in ["deletionTimestamp", "deletionGracePeriodSeconds"] {
+        let [sent, stored] =
+            [&request.object, &request.old_object].map(|body| body.json.at(&["metadata", key]));
+        if !sent.is_null() && stored.is_null() {
+            errors.push(
+                metadata
+                    .child(key)
+                    .invalid(sent.clone(), "field is immutable"),
+            );
+        }
+    }
+    if errors.is_empty() || !request.subresource.is_empty() {
+        return Ok(());
+    }
+    Err(Refusal::invalid(request, &errors, write.draft.manifest).into())
 }
 
 /// Where the objects of one resource are kept.

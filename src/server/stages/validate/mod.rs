@@ -17,9 +17,10 @@ use crate::cel::Unknown;
 use crate::document::{Code, Json, JsonExt, Problem};
 use crate::server::decision::Decision;
 use crate::server::field::{Field, FieldError, Flaw};
-use crate::server::request::Operation;
+use crate::server::profile::Profile;
+use crate::server::request::{Operation, Request};
 use crate::server::schema::Schema;
-use crate::server::served::{MetadataRules, NameRule};
+use crate::server::served::{MetadataRules, NameRule, Served};
 use crate::server::status::Refusal;
 use correlation::Correlation;
 
@@ -29,27 +30,40 @@ pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
     if write.asking.depth == Depth::PolicyOnly || !is_stored(write) {
         return Ok(());
     }
-    let request = &write.request;
-    let (object, stored) = (&request.object.json, &request.old_object.json);
+    let mut warnings = Vec::new();
+    let mut checked = check(write, &write.served, &write.request, &mut warnings);
+    if checked.is_ok()
+        && let Some(request) = scale::of_parent(write)
+    {
+        checked = check(write, &write.parent, &request, &mut warnings);
+    }
+    write.outcome.warnings.extend(warnings);
+    checked
+}
+
+fn check(
+    write: &Write<'_, '_>,
+    served: &Served,
+    request: &Request,
+    warnings: &mut Vec<String>,
+) -> Passed<'static> {
     let mut validation = Validation {
-        write,
-        object,
-        stored: (request.operation == Operation::Update).then_some(stored),
+        served,
+        subresource: &request.subresource,
+        profile: write.cluster.kinds.profile,
+        object: &request.object.json,
+        stored: (request.operation == Operation::Update).then_some(&request.old_object.json),
         errors: Vec::new(),
-        warnings: Vec::new(),
+        warnings,
     };
     let decided = validation.all();
-    let Validation {
-        errors, warnings, ..
-    } = validation;
-    write.outcome.warnings.extend(warnings);
-    if !errors.is_empty() {
-        return Err(Refusal::invalid(&write.request, &errors, write.draft.manifest).into());
+    if !validation.errors.is_empty() {
+        return Err(Refusal::invalid(request, &validation.errors, write.draft.manifest).into());
     }
     decided.map_err(|cause| {
         let message = format!(
             "the schema of `{}` cannot be checked offline: {cause}",
-            write.request.kind.kind
+            request.kind.kind
         );
         let help =
             "check the CRD and `--kube-version`, or leave the schema out with `--policy-only`";
@@ -66,18 +80,20 @@ fn is_stored(write: &Write<'_, '_>) -> bool {
     }
 }
 
-struct Validation<'v, 's, 'd> {
-    write: &'v Write<'s, 'd>,
+struct Validation<'v> {
+    served: &'v Served,
+    subresource: &'v str,
+    profile: &'static Profile,
     object: &'v Json,
     stored: Option<&'v Json>,
     errors: Vec<FieldError>,
-    warnings: Vec<String>,
+    warnings: &'v mut Vec<String>,
 }
 
-impl Validation<'_, '_, '_> {
+impl Validation<'_> {
     fn all(&mut self) -> Result<(), Unknown> {
-        let served = &self.write.served;
-        if self.write.request.subresource == "scale" {
+        let served = self.served;
+        if self.subresource == "scale" {
             self.errors.extend(scale::check_count(self.object));
             return Ok(());
         }
@@ -125,7 +141,7 @@ impl Validation<'_, '_, '_> {
         let correlation = self
             .stored
             .map(|old| Correlation::new(self.object, old, schema));
-        if self.write.request.subresource == "status" {
+        if self.subresource == "status" {
             self.status(schema, correlation.as_ref())?;
         } else {
             self.errors
@@ -153,7 +169,7 @@ impl Validation<'_, '_, '_> {
             });
             return Ok(());
         }
-        let mut checker = rules::Checker::new(self.write.cluster.kinds.profile);
+        let mut checker = rules::Checker::new(self.profile);
         let decided = checker.object(self.object, self.stored, schema, correlation.as_ref());
         self.errors.extend(checker.errors);
         self.warnings
@@ -177,7 +193,7 @@ impl Validation<'_, '_, '_> {
 
     fn scale_paths(&mut self, settings: &[&str]) {
         for setting in settings {
-            if let Some(path) = self.write.parent.scale_path(setting) {
+            if let Some(path) = self.served.scale_path(setting) {
                 self.errors
                     .extend(scale::check_path(self.object, setting, path));
             }

@@ -5,8 +5,42 @@
 
 use crate::document::{Json, JsonExt, KeyPath};
 use crate::server::field::{Field, FieldError, go_type_of, shown};
+use crate::server::request::Request;
+use crate::server::stages::decode::place_in_namespace;
+use crate::server::stages::write::Write;
 
 pub(super) const SELECTOR: &str = "labelSelectorPath";
+
+/// The update of a custom resource that a write to its `scale` comes to, and that its schema judges.
+pub(super) fn of_parent(write: &Write<'_, '_>) -> Option<Request> {
+    let path = write
+        .parent
+        .scale_path("specReplicasPath")
+        .filter(|_| write.request.subresource == "scale")?;
+    let mut stored = write.draft.old?.value.clone();
+    write.cluster.kinds.decode(&write.parent, &mut stored);
+    place_in_namespace(&mut stored, &write.parent);
+    let keys: Vec<_> = path.split('.').skip(1).collect();
+    let (key, parents) = keys.split_last()?;
+    let count = write
+        .request
+        .object
+        .json
+        .at(&["spec", "replicas"])
+        .as_i64()
+        .unwrap_or(0);
+    let mut object = stored.clone();
+    object
+        .map_at(parents)
+        .insert((*key).to_owned(), count.into());
+    Some(Request {
+        kind: write.parent.kind.clone(),
+        subresource: String::new(),
+        object: object.into(),
+        old_object: stored.into(),
+        ..write.request.clone()
+    })
+}
 
 pub(super) fn check_count(scale: &Json) -> Option<FieldError> {
     let count = scale
