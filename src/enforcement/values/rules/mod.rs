@@ -138,7 +138,7 @@ impl Rules<'_> {
                 Code::UnlikelyReconciler,
                 &path.key("serviceAccount").key("name"),
                 message,
-                &format!("did you mean `{meant}`?"),
+                format!("did you mean `{meant}`?"),
             );
         }
         self.account(&path.key("serviceAccount"), account);

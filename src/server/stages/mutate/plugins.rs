@@ -135,7 +135,6 @@ fn tolerates(toleration: &Json, taint: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::server::GroupVersionKind;
     use crate::server::stages::testing::value;
 
     #[test]
@@ -146,18 +145,5 @@ mod tests {
             panic!("{pod}");
         };
         assert_eq!(added["key"], "node.kubernetes.io/unreachable");
-    }
-
-    #[test]
-    fn a_pod_that_names_no_class_gets_the_clusters_default() {
-        let mut cluster = Cluster::default();
-        cluster.store(
-            GroupVersionKind::new("scheduling.k8s.io/v1", "PriorityClass"),
-            value("{metadata: {name: usual}, value: 7, globalDefault: true}"),
-        );
-        let mut pod = value("spec: {}");
-        resolve_priority(&mut pod, &cluster);
-        assert_eq!(pod["spec"]["priority"], 7);
-        assert_eq!(pod["spec"]["priorityClassName"], "usual");
     }
 }

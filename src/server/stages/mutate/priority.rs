@@ -91,3 +91,23 @@ fn class<'c>(name: &str, cluster: &'c Cluster) -> Option<&'c Json> {
     }
     classes.find(|class| class.text_at(&["metadata", "name"]) == name)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::server::GroupVersionKind;
+    use crate::server::stages::testing::value;
+
+    #[test]
+    fn a_pod_that_names_no_class_gets_the_clusters_default() {
+        let mut cluster = Cluster::default();
+        cluster.store(
+            GroupVersionKind::new("scheduling.k8s.io/v1", "PriorityClass"),
+            value("{metadata: {name: usual}, value: 7, globalDefault: true}"),
+        );
+        let mut pod = value("spec: {}");
+        resolve(&mut pod, &cluster);
+        assert_eq!(pod["spec"]["priority"], 7);
+        assert_eq!(pod["spec"]["priorityClassName"], "usual");
+    }
+}
