@@ -108,3 +108,33 @@ pub fn case(index: usize) -> String {
         json!({"name": format!("case {index}"), "as": "alice", "object": recipe("a", index, 1), "expect": "denied"})
     )
 }
+
+pub fn guardrail(index: usize) -> String {
+    format!(
+        "    g{index}: {{resources: [pods], requiredLabels: [team], exemptUsers: [user-{index}]}}"
+    )
+}
+
+pub fn tenant(index: usize) -> String {
+    format!("      - {{namespace: line-{index}, name: argocd}}")
+}
+
+pub fn role_binding(index: usize) -> String {
+    json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"name": "edit", "namespace": format!("line-{index}")},
+        "roleRef": {"kind": "ClusterRole", "name": "edit"}, "subjects": [{"kind": "User", "name": "alice"}],
+    })
+    .to_string()
+}
+
+/// A Deployment, beside the Namespace and the param that the policy in `fixtures/policies` reads for it.
+pub fn limited_deployment(index: usize) -> String {
+    let namespace = format!("line-{index}");
+    [
+        json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace, "labels": {"stage": "production"}}}),
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "limits", "namespace": namespace}, "data": {"replicas": "3"}}),
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "a", "namespace": namespace}, "spec": {"replicas": 5}}),
+    ]
+    .map(|object| object.to_string())
+    .join("\n")
+}

@@ -209,6 +209,33 @@ fn scaling(folder: &Path) {
         "test input",
     );
     grow(
+        "`matrix`, 20 guardrails",
+        20,
+        ("gitopsEnforcement:\n  guardrails:", inputs::guardrail),
+        &format!("matrix {VALUES} -f input"),
+    );
+    grow(
+        "`matrix`, 100 tenants",
+        100,
+        (
+            "gitopsEnforcement:\n  reconciler:\n    tenants:",
+            inputs::tenant,
+        ),
+        &format!("matrix {VALUES} -f input"),
+    );
+    grow(
+        "`eval --rbac`, 1,000 role bindings",
+        1000,
+        ("", inputs::role_binding),
+        "eval --rbac --as root --as-group system:masters --state input input",
+    );
+    grow(
+        "`eval`, 1,000 params",
+        1000,
+        ("", inputs::limited_deployment),
+        "eval --policy policies --as alice input",
+    );
+    grow(
         "`eval`, 100,000 reviews",
         100_000,
         ("", |index| inputs::review(index).to_string()),
@@ -307,6 +334,7 @@ fn main() {
     let sources = [
         "values/production.yaml",
         "fixtures/crds",
+        "fixtures/policies",
         "benches/peers/rule.rego",
     ]
     .map(|path| format!("{ROOT}/{path}"));

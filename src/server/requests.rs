@@ -53,6 +53,13 @@ impl Requests {
             return Err(error.help("say who sends it, with `--as USER`"));
         };
         let old = self.old(document)?;
+        if old.is_none() && self.stored.is_some() {
+            let note = Problem::note(
+                Code::SkippedInput,
+                "what `--old` does not hold is applied as a new object",
+            );
+            warnings.push_once(note.help("if it exists, check its name and namespace in both"));
+        }
         let operation = self.operation.unwrap_or(if old.is_some() {
             Operation::Update
         } else {

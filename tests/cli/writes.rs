@@ -346,6 +346,9 @@ fn an_apply_heeds_a_stored_object_of_another_shape() {
             &read(PHASE),
         )
     };
+    apply("name: hold", "name: another")
+        .exits(0)
+        .says("applied as a new object");
     apply("agitate: true", "agitate: often")
         .exits(1)
         .says("500");
