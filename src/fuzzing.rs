@@ -1,5 +1,7 @@
 //! The entry points of the targets in `fuzz/`. Each takes any bytes, and must not panic, overflow or hang.
 
+#![allow(clippy::expect_used, reason = "a fuzz target fails by panicking")]
+
 use std::sync::LazyLock;
 
 use serde_json::json;
@@ -8,13 +10,14 @@ use crate::auditlog::{self, Logs};
 use crate::document::{
     Chunks, Document, Input, Json, KeyPath, Problems, Result, Search, differences, to_yaml,
 };
+use crate::enforcement::Overrides;
 use crate::enforcement::values::{Layers, SetFlag};
 use crate::inputs::{Inputs, Sources};
 use crate::report::{diagnostics, html, text};
 use crate::server::admit::Policies;
 use crate::server::{
-    Asking, Crd, Depth, KubeVersion, Operation, PatchType, Profile, Request, Requests, Sending,
-    Server, User,
+    Asking, Cluster, Crd, Depth, KubeVersion, Operation, PatchType, Profile, Request, Requests,
+    Sending, Server, User,
 };
 
 const WHOLE: Asking = Asking {
@@ -107,10 +110,11 @@ pub fn write(text: &str) {
         let [crds @ .., stored, sent] = &documents[..] else {
             return Ok(());
         };
-        let mut server = Server::default();
-        for crd in Crd::find_all(crds.to_vec())? {
-            server.cluster.kinds.add(crd);
-        }
+        let crds = Crd::find_all(crds.to_vec())?;
+        let server = Server {
+            cluster: Cluster::new(Default::default(), crds, Vec::new(), warnings)?,
+            ..Server::default()
+        };
         for sending in [
             Sending::Object,
             Sending::Apply { is_forced: false },
@@ -150,7 +154,10 @@ pub fn set(text: &str) {
     attempt(|warnings| {
         Sources {
             values,
-            as_if_enabled: true,
+            overrides: Overrides {
+                as_if_enabled: true,
+                ..Overrides::default()
+            },
             ..Sources::default()
         }
         .load(warnings)

@@ -22,7 +22,8 @@ mod report;
 
 mod cli;
 
-#[cfg(fuzzing)]
+// With the tests too, so that it is known to compile.
+#[cfg(any(fuzzing, test))]
 pub mod fuzzing;
 
 pub use cli::run;
