@@ -199,8 +199,7 @@ impl Api for Http {
             let mut page = self
                 .read(&address, &permission)?
                 .ok_or_else(|| broken("the server answered 404"))?;
-            let items =
-                take_list(&mut page, "items").ok_or_else(|| broken("the answer is not a list"))?;
+            let items = take_items(&mut page).ok_or_else(|| broken("the answer is not a list"))?;
             // The items of a built-in kind's list do not say what they are.
             let identity = json!({"apiVersion": page["apiVersion"], "kind": page.text_at(&["kind"]).trim_end_matches("List")});
             for mut item in items {
@@ -309,6 +308,14 @@ fn found(reply: Reply, permission: &str) -> Asked<Option<Json>> {
             reply.message()
         ))),
     }
+}
+
+/// A 1.30 server leaves `items` out of an empty list of policies.
+fn take_items(page: &mut Json) -> Option<Vec<Json>> {
+    if page.get("items").is_none() && page.text_at(&["kind"]).ends_with("List") {
+        return Some(Vec::new());
+    }
+    take_list(page, "items")
 }
 
 /// Go writes an empty list as `null`.

@@ -78,7 +78,10 @@ fn checks(server: &Server, flags: &str) -> BTreeMap<String, Value> {
 
 #[track_caller]
 fn expect(server: &Server, flags: &str, id: &str, status: &str, text: &str) {
-    let check = &checks(server, flags)[id];
+    let all = checks(server, flags);
+    let check = all
+        .get(id)
+        .unwrap_or_else(|| panic!("no check `{id}` in {all:#?}"));
     assert!(
         check["status"] == status && check.to_string().contains(text),
         "wanted {status} with {text:?}: {check:#}"
