@@ -14,6 +14,7 @@ pub(crate) struct Auditor {
     server: Server,
     user: User,
     with_pod_templates: bool,
+    has_rules_on_pods: bool,
     /// By policy, the name of each of its validations.
     rules: BTreeMap<String, Vec<String>>,
 }
@@ -63,6 +64,7 @@ impl Auditor {
             .retain(|policy| rules.contains_key(&policy.name));
         let user = user.unwrap_or_else(|| User::in_no_group("dcs-gitops:audit"));
         (!rules.is_empty()).then_some(Self {
+            has_rules_on_pods: server.policies.resources_in("").contains(&"pods"),
             server,
             user,
             with_pod_templates,
@@ -103,14 +105,15 @@ impl Auditor {
         audit.objects += 1;
         let Some(answer) = answer else { return Ok(()) };
         let mut is_checked = self.record(&answer, &answer.request, document.origin.start(), audit);
-        if let Some(pod) = pod_of(document).filter(|_| self.with_pod_templates)
+        let pod = pod_of(document);
+        if let Some(pod) = pod.as_ref().filter(|_| self.with_pod_templates)
             // Its fields were warned of as the workload's.
-            && let Some(of_pod) = self.answer(&pod, &mut Problems::default())?
+            && let Some(of_pod) = self.answer(pod, &mut Problems::default())?
         {
             warnings.extend(of_pod.warnings());
             is_checked |= self.record(&of_pod, &answer.request, pod.origin.start(), audit);
         }
-        if !self.with_pod_templates && self.has_rules_on_pods(document) {
+        if pod.is_some() && !self.with_pod_templates && self.has_rules_on_pods {
             let note = Problem::note(
                 Code::NotChecked,
                 "the Pod templates of workloads are not held to the rules on Pods",
@@ -119,10 +122,6 @@ impl Auditor {
         }
         audit.checked += usize::from(is_checked);
         Ok(())
-    }
-
-    fn has_rules_on_pods(&self, workload: &Document) -> bool {
-        pod_of(workload).is_some() && self.server.policies.resources_in("").contains(&"pods")
     }
 
     fn answer(&self, document: &Document, warnings: &mut Problems) -> Result<Option<Answer<'_>>> {

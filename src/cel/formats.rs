@@ -208,6 +208,8 @@ mod tests {
             let check = check_of(format).unwrap();
             assert!(check(good) && !check(bad), "{format}");
         }
-        assert!(check_of("int32").is_none());
+        for ignored in ["int32", "k8s-short-name", "k8s-long-name"] {
+            assert!(check_of(ignored).is_none(), "{ignored}");
+        }
     }
 }

@@ -54,8 +54,14 @@ impl Value<'_> {
         let Self::List(operations) = self else {
             return false;
         };
-        let holds_objects = |value: Value<'_>| matches!(value, Value::List(items) if items.iter().any(|item| item.is_object()));
-        operations.iter().any(|operation| matches!(operation, Value::Map(fields) if fields.iter().any(|(_, value)| holds_objects(value))))
+        operations.iter().any(|operation| match operation {
+            Value::Map(fields) => fields.iter().any(|(_, value)| value.is_list_of_objects()),
+            _ => false,
+        })
+    }
+
+    fn is_list_of_objects(&self) -> bool {
+        matches!(self, Self::List(items) if items.iter().any(|item| item.is_object()))
     }
 
     /// `expected` is the name that an `Object` must have here: the path to it.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use super::Json;
+use super::{Json, JsonMap};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Step {
@@ -35,6 +35,20 @@ impl KeyPath {
 
     pub(crate) fn parent(&self) -> Option<Self> {
         self.0.split_last().map(|(_, parent)| Self(parent.to_vec()))
+    }
+
+    /// Each value in `map` that is no map with entries, and its path below this one.
+    pub(crate) fn leaves<'a>(&self, map: &'a JsonMap) -> Vec<(Self, &'a Json)> {
+        let mut found = Vec::new();
+        for (key, value) in map {
+            match value {
+                Json::Object(inner) if !inner.is_empty() => {
+                    found.extend(self.key(key).leaves(inner))
+                }
+                _ => found.push((self.key(key), value)),
+            }
+        }
+        found
     }
 
     pub(crate) fn find<'a>(&self, root: &'a Json) -> Option<&'a Json> {

@@ -34,7 +34,9 @@ pub(crate) use parallel::{BATCH_BYTES, map_in_order};
 pub(crate) use parse::Parsed;
 pub(crate) use placeholder::{Placeholder, is_encrypted};
 pub(crate) use preview::Previewed;
-pub(crate) use problem::{Problem, Problems, Result, Severity, did_you_mean, nearest};
+pub(crate) use problem::{
+    Problem, Problems, Result, Severity, did_you_mean, is_within_slips, nearest,
+};
 pub(crate) use quote::{to_yaml, yaml_scalar};
 pub(crate) use scalar::number_from_float;
 pub(crate) use search::{Exclude, Search};

@@ -173,6 +173,12 @@ impl fmt::Display for Problems {
     }
 }
 
+/// Whether so many slips of the keyboard, and any of case, could turn one into the other.
+pub(crate) fn is_within_slips(one: &str, other: &str, most: usize) -> bool {
+    one.len().abs_diff(other.len()) <= most
+        && strsim::damerau_levenshtein(&one.to_lowercase(), &other.to_lowercase()) <= most
+}
+
 /// The candidate that `typed` is most likely a slip for.
 pub(crate) fn nearest<'a>(
     typed: &str,

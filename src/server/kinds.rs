@@ -10,6 +10,7 @@ use super::profile::Profile;
 use super::schema::View;
 use super::served::{Definition, Index, MetadataRules, Served};
 use crate::document::JsonExt;
+use crate::document::is_within_slips;
 
 /// The built-in kinds, and those of the CRDs added.
 #[derive(Clone, Debug, Default)]
@@ -156,8 +157,8 @@ impl Kinds {
         let GroupVersionKind { group, kind, .. } = &served.kind;
         let known = (!served.has_definition()).then(|| self.custom.plurals.keys())?;
         let is_meant = |(own_group, own_kind): &&(String, String)| {
-            own_kind == kind && is_near(own_group, group)
-                || own_group == group && is_near(own_kind, kind)
+            own_kind == kind && is_within_slips(own_group, group, 2)
+                || own_group == group && is_within_slips(own_kind, kind, 2)
         };
         let (group, kind) = known.filter(is_meant).min()?;
         Some(format!("{kind}.{group}"))
@@ -190,9 +191,4 @@ impl Kinds {
         names.sort_unstable();
         names
     }
-}
-
-fn is_near(one: &str, other: &str) -> bool {
-    one.len().abs_diff(other.len()) <= 2
-        && strsim::damerau_levenshtein(&one.to_lowercase(), &other.to_lowercase()) <= 2
 }

@@ -115,12 +115,10 @@ impl Builds {
     }
 
     /// Two overlays of one base are two clusters, and cannot be merged.
-    pub(super) fn require_one_site<'d>(
-        &self,
-        parts: impl Iterator<Item = &'d Document>,
-    ) -> Result<(), Problem> {
-        let reaching: BTreeSet<_> = parts
-            .filter_map(|part| self.sites.get(&file_of(part)?))
+    pub(super) fn require_one_site(&self, files: &[PathBuf]) -> Result<(), Problem> {
+        let reaching: BTreeSet<_> = files
+            .iter()
+            .filter_map(|file| self.sites.get(&file.canonicalize().ok()?))
             .collect();
         // Overlays that add nothing to the release agree on it.
         if reaching.len() < 2 {
@@ -156,8 +154,7 @@ pub(super) fn decided_by_name(folder: &Path, layers: &[Given]) -> Option<Problem
         if !Path::new(file).starts_with(folder) || is_numbered(file) {
             continue;
         }
-        let ours = document.value.get(ROOT_KEY).into_iter();
-        for (path, value) in ours.flat_map(|ours| leaves(ours, [ROOT_KEY].into())) {
+        for (path, value) in our_values(document) {
             let Some((lost, other)) = earlier.insert(path.clone(), (value, file)) else {
                 continue;
             };
@@ -181,12 +178,13 @@ fn is_numbered(file: &str) -> bool {
         .is_some_and(u8::is_ascii_digit)
 }
 
-fn leaves(value: &Json, path: KeyPath) -> Vec<(KeyPath, &Json)> {
-    match value {
-        Json::Object(map) => map
-            .iter()
-            .flat_map(|(key, inner)| leaves(inner, path.key(key)))
-            .collect(),
-        _ => vec![(path, value)],
-    }
+/// An empty map sets nothing.
+fn our_values(document: &Document) -> Vec<(KeyPath, &Json)> {
+    let root = KeyPath::from([ROOT_KEY]);
+    let mut values = match document.value.get(ROOT_KEY) {
+        Some(Json::Object(ours)) => root.leaves(ours),
+        other => Vec::from_iter(other.map(|value| (root, value))),
+    };
+    values.retain(|(_, value)| !value.is_object());
+    values
 }

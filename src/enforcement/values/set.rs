@@ -68,9 +68,9 @@ pub(super) fn apply(
         let layer: JsonMap =
             serde_json::from_str(text).map_err(|error| failure(&parser, Refusal::json(&error)))?;
         overlay(values, &layer);
-        leaves(&layer, &KeyPath::ROOT, &mut |path| {
-            assigned.push((path, place(&parser)))
-        });
+        for (path, _) in KeyPath::ROOT.leaves(&layer) {
+            assigned.push((path, place(&parser)));
+        }
     }
     while parser.at < text.len() {
         (parser.start, parser.dots, parser.path) = (parser.at, 0, KeyPath::ROOT);
@@ -81,15 +81,6 @@ pub(super) fn apply(
             .extend((parser.path != KeyPath::ROOT).then(|| (parser.path.clone(), place(&parser))));
     }
     Ok(assigned)
-}
-
-fn leaves(map: &JsonMap, path: &KeyPath, visit: &mut impl FnMut(KeyPath)) {
-    for (key, value) in map {
-        match value {
-            Json::Object(inner) if !inner.is_empty() => leaves(inner, &path.key(key), visit),
-            _ => visit(path.key(key)),
-        }
-    }
 }
 
 /// What is wrong, and the mend.

@@ -93,7 +93,7 @@ pub(super) fn unpack(
             .partition(|one| one.severity == Severity::Error);
         warnings.extend(milder);
         Problems::from_iter(errors).or(())?;
-        builds.require_one_site(release.parts.iter())?;
+        builds.require_one_site(&release.files)?;
         for (position, document) in release.values {
             unpacked.unread.extend(hidden_values(&document));
             layers.push((

@@ -76,7 +76,7 @@ fn release(application: &Carrier, giver: &Carrier, source: &KeyPath) -> Result<C
     Ok(Carried {
         identity: application.identity.clone(),
         title: format!("`{source}` of {}", application.identity),
-        parts: application.documents().cloned().collect(),
+        files: application.files(),
         values: values(giver, &helm, &mut problems)?,
         destination: giver
             .destination(namespaces.clone())

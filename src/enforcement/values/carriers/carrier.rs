@@ -1,6 +1,7 @@
 //! A reconciler's object together with its patches, and the Helm release that it comes to.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use crate::document::{Code, Document, Json, JsonExt, KeyPath, Place, Problem, Problems};
 use crate::enforcement::values::types::ROOT_KEY;
@@ -60,8 +61,8 @@ pub(in crate::enforcement::values) struct Carried {
     pub(in crate::enforcement::values) identity: Identity,
     /// How a message names it. An Application may hold several.
     pub(in crate::enforcement::values) title: String,
-    /// The object and its patches.
-    pub(in crate::enforcement::values) parts: Vec<Document>,
+    /// Those of the object and its patches.
+    pub(in crate::enforcement::values) files: Vec<PathBuf>,
     /// Each with its position among all layers.
     pub(in crate::enforcement::values) values: Vec<(usize, Document)>,
     pub(in crate::enforcement::values) destination: Option<Destination>,
@@ -75,6 +76,12 @@ pub(in crate::enforcement::values) struct Carried {
 impl Carrier {
     pub(super) fn documents(&self) -> impl Iterator<Item = &Document> {
         self.parts.iter().map(|(_, document)| document)
+    }
+
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        self.documents()
+            .map(|document| document.origin.file().into())
+            .collect()
     }
 
     /// What each part has at `path`, since the last that removed it.

@@ -28,7 +28,7 @@ pub(super) fn release(carrier: &Carrier) -> Carried {
     Carried {
         identity: carrier.identity.clone(),
         title: carrier.identity.to_string(),
-        parts: carrier.documents().cloned().collect(),
+        files: carrier.files(),
         values: carrier.all(&spec.key("values")),
         destination: carrier.destination([
             spec.key("targetNamespace"),

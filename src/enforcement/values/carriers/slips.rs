@@ -1,7 +1,7 @@
 //! Keys of a carrier that are misspelt or misindented, so that what they say is not read.
 
 use super::carrier::Carrier;
-use crate::document::{Code, Document, JsonExt, KeyPath, Problem};
+use crate::document::{Code, Document, JsonExt, KeyPath, Problem, is_within_slips};
 
 /// A map of a carrier, and the keys in it that we read.
 pub(super) type Layout = [(KeyPath, &'static [&'static str])];
@@ -68,6 +68,5 @@ fn slip(document: &Document, map: &KeyPath, key: &str, layout: &Layout) -> Optio
 
 fn is_near(typed: &str, meant: &str) -> bool {
     let most_slips = if meant.len() > 6 { 2 } else { 1 };
-    typed.len().abs_diff(meant.len()) <= most_slips
-        && strsim::damerau_levenshtein(&typed.to_lowercase(), &meant.to_lowercase()) <= most_slips
+    is_within_slips(typed, meant, most_slips)
 }

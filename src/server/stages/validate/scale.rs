@@ -3,10 +3,10 @@
 //! Follows `ValidateScaleSpec` and `ValidateScaleStatus` in
 //! `k8s.io/apiextensions-apiserver/pkg/registry/customresource/validator.go`.
 
-use crate::document::{Json, JsonExt, KeyPath};
+use crate::document::{Json, JsonExt, KeyPath, Problems};
 use crate::server::field::{Field, FieldError, go_type_of, shown};
 use crate::server::request::Request;
-use crate::server::stages::decode::place_in_namespace;
+use crate::server::stages::fetch;
 use crate::server::stages::write::Write;
 
 pub(super) const SELECTOR: &str = "labelSelectorPath";
@@ -17,9 +17,14 @@ pub(super) fn of_parent(write: &Write<'_, '_>) -> Option<Request> {
         .parent
         .scale_path("specReplicasPath")
         .filter(|_| write.request.subresource == "scale")?;
-    let mut stored = write.draft.old?.value.clone();
-    write.cluster.kinds.decode(&write.parent, &mut stored);
-    place_in_namespace(&mut stored, &write.parent);
+    // The stage that fetched it has reported what is wrong with it.
+    let stored = fetch::stored(
+        write.draft.old?,
+        &write.parent,
+        &write.cluster.kinds,
+        &mut Problems::default(),
+    )
+    .ok()?;
     let keys: Vec<_> = path.split('.').skip(1).collect();
     let (key, parents) = keys.split_last()?;
     let count = write
