@@ -1,11 +1,12 @@
 //! Follows objects through the log, because an event never holds the old object.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use serde_json::json;
 
 use super::namespaces::Namespaces;
-use super::request::{Outline, bare_request};
+use super::outline::Outline;
+use super::question::Question;
 use super::write::{Raw, Write};
 use crate::document::{Code, Json, JsonExt, Problem, Problems};
 use crate::server::{Body, Cluster, GroupResource, Operation, Request};
@@ -100,6 +101,20 @@ impl History {
         Some(stored)
     }
 
+    /// Whether the versions alone show that an update changed its object. [`around_update`] says why they can.
+    pub(super) fn shows_a_change(&self, write: &Write, outline: &Outline) -> bool {
+        let Ok(version) = outline.metadata.resource_version.parse() else {
+            return false;
+        };
+        write.operation == Operation::Update
+            && !write.is_dry_run
+            && outline.is_whole_object()
+            && !outline.is_gone()
+            && self
+                .entry(write, &write.name)
+                .is_none_or(|stored| stored.version != Some(version))
+    }
+
     /// What admission was asked: one request, or one for each object of a deleted collection.
     pub(super) fn requests(
         &self,
@@ -107,7 +122,7 @@ impl History {
         outline: &Outline,
         cluster: &Cluster,
     ) -> Vec<Request> {
-        let mut request = bare_request(write, outline, cluster);
+        let mut request = Question::of(write, outline).bare_request(cluster);
         let declared = cluster.namespace(&write.namespace);
         request.namespace_object = Some(self.namespaces.get(&write.namespace, declared));
         if write.doubt.is_some() {

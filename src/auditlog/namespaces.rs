@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::request::Outline;
+use super::outline::Outline;
 use super::write::Write;
 use crate::document::{Json, JsonExt};
 use crate::server::{Body, Operation};

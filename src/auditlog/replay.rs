@@ -2,43 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Serialize;
-
 use super::Logs;
 use super::history::History;
-use super::request::{Outline, bare_request};
-use super::write::{Doubt, Lack, Write, is_account};
+use super::judge::{Judge, Judgement, Verdict};
+use super::outline::Outline;
+use super::write::Write;
 use crate::document::{Code, Problem, Problems, Result};
 use crate::enforcement::access::Needs;
 use crate::enforcement::render;
 use crate::inputs::{Inputs, Sources};
 use crate::server::admit::Policy;
-use crate::server::{self, Decision, GroupVersionResource, Operation, Request};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Verdict {
-    Allowed,
-    Undecided,
-    Denied,
-}
-
-/// Of several for one write, the greatest stands.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(crate) struct Judgement {
-    pub(crate) verdict: Verdict,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub(crate) policy: String,
-    /// The denial, or what would settle it.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub(crate) message: String,
-}
-
-const ALLOWED: Judgement = Judgement {
-    verdict: Verdict::Allowed,
-    policy: String::new(),
-    message: String::new(),
-};
 
 /// A write that a policy matches.
 pub(crate) struct Replayed<'w> {
@@ -201,7 +174,7 @@ pub(crate) fn replay(
             if write.denial.is_some() {
                 return Ok(());
             }
-            let ruling = early.unwrap_or_else(|| judge.with_history(write, &outline, &history));
+            let ruling = judge.finish(early, write, &outline, &history);
             history.record(write, &outline);
             assumptions.extend_once(ruling.assumptions);
             let Some(judgement) = ruling.judgement else {
@@ -219,134 +192,13 @@ pub(crate) fn replay(
     Ok(replay)
 }
 
-impl Judgement {
-    fn given_lack(self, lack: Option<Lack>) -> Self {
-        match lack {
-            Some(lack) if self.verdict == Verdict::Denied => Self {
-                verdict: Verdict::Undecided,
-                policy: self.policy,
-                message: lack.cause().to_owned(),
-            },
-            _ => self,
-        }
-    }
-
-    /// A write that may have failed is not called refused. An unanswered one may have been made as anyone.
-    fn given_doubt(self, doubt: Option<Doubt>) -> Self {
-        match doubt {
-            Some(doubt) if doubt == Doubt::Unanswered || self.verdict != Verdict::Allowed => Self {
-                verdict: Verdict::Undecided,
-                policy: self.policy,
-                message: doubt.cause().to_owned(),
-            },
-            _ => self,
-        }
-    }
-}
-
-#[derive(Default)]
-struct Ruling {
-    /// `None` when no policy matches.
-    judgement: Option<Judgement>,
-    /// What was taken for granted of the cluster.
-    assumptions: Problems,
-    /// Of an account that is not plainly admitted.
-    needs: Needs,
-}
-
-struct Judge<'j> {
-    inputs: &'j Inputs,
-    /// Ours never refuse an update for changing nothing.
-    has_only_our_policies: bool,
-}
-
-impl<'j> Judge<'j> {
-    fn new(inputs: &'j Inputs) -> Self {
-        Self {
-            inputs,
-            has_only_our_policies: inputs.server.policies.iter().all(render::is_rendered),
-        }
-    }
-
-    /// A write to a subresource may be matched by no policy, and still change an object that one reads.
-    fn wants(&self, resource: &GroupVersionResource, subresource: &str) -> bool {
-        let policies = &self.inputs.server.policies;
-        resource.is("", "namespaces")
-            || policies.may_match(resource, "")
-            || policies.may_match(resource, subresource)
-    }
-
-    /// Most writes are settled by who made them. That needs no history, so it is done on every core.
-    fn without_history(&self, write: &Write, outline: &Outline) -> Option<Ruling> {
-        let ruling = self.rule(
-            write,
-            &bare_request(write, outline, &self.inputs.server.cluster),
-        );
-        // The bodies may show that an update changed nothing, or that a collection was empty.
-        let may_be_idle = write.response_body.is_some()
-            && (write.operation == Operation::Update || write.name.is_empty());
-        let is_settled = match ruling.judgement.as_ref().map(|judgement| judgement.verdict) {
-            None => true,
-            Some(Verdict::Allowed) => self.has_only_our_policies || !may_be_idle,
-            Some(Verdict::Denied) => !may_be_idle,
-            Some(Verdict::Undecided) => false,
-        };
-        is_settled.then_some(ruling)
-    }
-
-    fn with_history(&self, write: &Write, outline: &Outline, history: &History) -> Ruling {
-        let requests = history.requests(write, outline, &self.inputs.server.cluster);
-        let mut gravest = Ruling {
-            // An empty collection asks admission nothing.
-            judgement: requests.is_empty().then_some(ALLOWED),
-            ..Ruling::default()
-        };
-        for request in &requests {
-            let ruling = self.rule(write, request);
-            gravest.needs.add(ruling.needs);
-            gravest.judgement = gravest.judgement.max(ruling.judgement);
-            gravest.assumptions.extend_once(ruling.assumptions);
-        }
-        gravest
-    }
-
-    fn rule(&self, write: &Write, request: &Request) -> Ruling {
-        let server = &self.inputs.server;
-        let outcome = server.policies.admit(&server.cluster, request);
-        let outcome = outcome.without_harmless_doubts();
-        let judgement = match outcome.decision() {
-            Decision::Unmatched => None,
-            Decision::Denied(failure) => Some(Judgement {
-                verdict: Verdict::Denied,
-                policy: failure.policy.name.clone(),
-                message: failure.message,
-            }),
-            Decision::Undecided(server::Doubt::Policy(policy, cause)) => Some(Judgement {
-                verdict: Verdict::Undecided,
-                policy: policy.name.clone(),
-                message: cause.to_string(),
-            }),
-            _ => Some(ALLOWED),
-        };
-        let is_stopped = judgement
-            .as_ref()
-            .is_some_and(|one| one.verdict != Verdict::Allowed);
-        let needs = (is_stopped && is_account(&write.user.username))
-            .then(|| Needs::of(request, write.merge_patch()));
-        Ruling {
-            judgement,
-            assumptions: outcome.assumptions,
-            needs: needs.unwrap_or_default(),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
     use crate::auditlog::fixture::write;
+    use crate::auditlog::judge::ALLOWED;
 
     fn at(time: &str, query: &str) -> Write {
         write(json!({"stageTimestamp": time, "requestURI": format!("/a?{query}")}))

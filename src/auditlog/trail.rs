@@ -9,9 +9,9 @@ use super::control::{self, Control, ControlChange};
 use super::emergency::Emergencies;
 use super::history::History;
 use super::installed::Installed;
+use super::outline::Outline;
 use super::passage::Judge;
 use super::read::{Extent, Logs, Period};
-use super::request::Outline;
 use super::tallies::{Denial, Routine, Tallies};
 use super::timeline::Timeline;
 use super::write::{Doubt, ObjectKey, Write, is_account};
@@ -353,5 +353,5 @@ fn is_from_git(write: &Write, key: &ObjectKey) -> bool {
 fn changes_nothing(request: &Request) -> bool {
     request.operation == Operation::Update
         && request.object.unseen.is_none()
-        && request.object.json == request.old_object.json
+        && *request.object.json == *request.old_object.json
 }

@@ -4,8 +4,6 @@ use std::cell::OnceCell;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Deserialize;
-
 use super::marks::{Failure, Marks};
 use crate::document::Json;
 use crate::server::{GroupResource, GroupVersionResource, Operation, ServiceAccount, User};
@@ -118,7 +116,11 @@ impl Raw {
         Self(text.into())
     }
 
-    pub(super) fn parse<'r, T: Deserialize<'r>>(&'r self) -> serde_json::Result<T> {
+    pub(super) fn text(&self) -> &str {
+        &self.0
+    }
+
+    pub(super) fn parse(&self) -> serde_json::Result<Json> {
         serde_json::from_str(&self.0)
     }
 }
@@ -201,11 +203,12 @@ impl Write {
 
     /// `plural.group`, with any subresource.
     pub(crate) fn resource_name(&self) -> String {
-        let resource = self.resource.unversioned();
-        if self.subresource.is_empty() {
-            return resource.to_string();
-        }
-        format!("{resource}/{}", self.subresource)
+        let GroupVersionResource {
+            group, resource, ..
+        } = &self.resource;
+        let dot = if group.is_empty() { "" } else { "." };
+        let slash = if self.subresource.is_empty() { "" } else { "/" };
+        [resource, dot, group, slash, &self.subresource].concat()
     }
 
     /// Who signed in, if they acted as another.

@@ -6,6 +6,7 @@ use std::cmp::Ordering;
 
 use super::error::Error;
 use super::value::{List, Map, Value};
+use crate::document::Json;
 
 #[derive(PartialEq, Eq)]
 enum Order {
@@ -112,6 +113,7 @@ impl List<'_> {
     pub(super) fn contains(&self, wanted: &Value<'_>) -> bool {
         match self {
             Self::Json(items) => items.iter().any(|item| wanted.surely_equals(&item.into())),
+            Self::Texts(items) => items.iter().any(|item| wanted.as_str() == Some(item)),
             Self::Built(items) => items.iter().any(|item| wanted.surely_equals(item)),
             Self::Unordered(list) => list.items.iter().any(|item| item.surely_equals(wanted)),
         }
@@ -120,6 +122,15 @@ impl List<'_> {
 
 impl Map<'_> {
     fn equals(&self, other: &Map<'_>) -> bool {
+        // Objects are compared on every update, and `iter` allocates.
+        if let (Self::Json(own), Map::Json(other)) = (self, other) {
+            let is_in_other = |(key, own): (&String, &Json)| {
+                other
+                    .get(key)
+                    .is_some_and(|found| Value::from(own).may_equal(&found.into()))
+            };
+            return own.len() == other.len() && own.iter().all(is_in_other);
+        }
         self.len() == other.len()
             && self
                 .iter()

@@ -61,6 +61,10 @@ fn add_weight(value: &Value<'_>, sum: &mut u64) -> bool {
     }
     match value {
         Value::List(list) => list.iter().all(|item| add_weight(&item, sum)),
+        // Objects are compared on every update, and `iter` allocates.
+        Value::Map(Map::Json(map)) => map.iter().all(|(key, item)| {
+            add_weight(&key.as_str().into(), sum) && add_weight(&item.into(), sum)
+        }),
         Value::Map(map) => map
             .iter()
             .all(|(key, item)| add_weight(&key, sum) && add_weight(&item, sum)),

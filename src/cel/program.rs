@@ -28,8 +28,14 @@ impl Program {
 
     /// Whether it names this variable of its environment.
     pub(crate) fn reads(&self, global: &str) -> bool {
-        let mut nodes = self.root.nodes();
-        nodes.any(|expr| matches!(expr.kind, Kind::Global(name) if name == global))
+        self.root.nodes().any(|expr| is_global(expr, global))
+    }
+
+    /// False only if each use of the variable `global` at once selects another field.
+    pub(crate) fn may_read_field(&self, global: &str, field: &str) -> bool {
+        let selects_another = |expr: &&Expr| matches!(&expr.kind, Kind::Select(operand, selected, _) if is_global(operand, global) && selected != field);
+        let uses = self.root.nodes().filter(|expr| is_global(expr, global));
+        uses.count() > self.root.nodes().filter(selects_another).count()
     }
 
     /// Whether it selects a field of this name anywhere, as `a.name`, `a.?name` or `a['name']`.
@@ -38,6 +44,10 @@ impl Program {
             .nodes()
             .any(|expr| selected_field(expr) == Some(name))
     }
+}
+
+fn is_global(expr: &Expr, global: &str) -> bool {
+    matches!(expr.kind, Kind::Global(name) if name == global)
 }
 
 fn selected_field(expr: &Expr) -> Option<&str> {

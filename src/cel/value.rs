@@ -99,6 +99,7 @@ impl Deref for Text<'_> {
 #[derive(Clone, Debug)]
 pub(crate) enum List<'a> {
     Json(&'a [Json]),
+    Texts(&'a [String]),
     Built(Arc<Vec<Value<'a>>>),
     Unordered(Arc<Unordered<'a>>),
 }
@@ -115,6 +116,7 @@ impl<'a> List<'a> {
     pub(super) fn len(&self) -> usize {
         match self {
             Self::Json(items) => items.len(),
+            Self::Texts(items) => items.len(),
             Self::Built(items) => items.len(),
             Self::Unordered(list) => list.items.len(),
         }
@@ -123,6 +125,7 @@ impl<'a> List<'a> {
     pub(super) fn get(&self, index: usize) -> Option<Value<'a>> {
         match self {
             Self::Json(items) => items.get(index).map(Value::from),
+            Self::Texts(items) => items.get(index).map(|text| text.as_str().into()),
             Self::Built(items) => items.get(index).cloned(),
             Self::Unordered(list) => list.items.get(index).cloned(),
         }
@@ -131,6 +134,7 @@ impl<'a> List<'a> {
     pub(super) fn iter(&self) -> impl DoubleEndedIterator<Item = Value<'a>> + ExactSizeIterator {
         (0..self.len()).map(move |index| match self {
             Self::Json(items) => Value::from(&items[index]),
+            Self::Texts(items) => items[index].as_str().into(),
             Self::Built(items) => items[index].clone(),
             Self::Unordered(list) => list.items[index].clone(),
         })
@@ -415,6 +419,12 @@ impl<'a> From<&'a Json> for Value<'a> {
 impl<'a> From<&'a str> for Value<'a> {
     fn from(text: &'a str) -> Self {
         Self::String(Text::Borrowed(text))
+    }
+}
+
+impl<'a> From<&'a [String]> for Value<'a> {
+    fn from(texts: &'a [String]) -> Self {
+        Self::List(List::Texts(texts))
     }
 }
 

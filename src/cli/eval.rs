@@ -6,10 +6,12 @@ use super::acceptance::Strictness;
 use super::flags::{ObjectFlags, SourceFlags};
 use super::request::RequestFlags;
 use super::{Console, Exit};
-use crate::document::{Chunk, Code, Document, Origin, Parsed, Problem, Problems, Result, Strays};
+use crate::document::{
+    CheckedObject, Chunk, Code, Document, Origin, Problem, Problems, Result, Strays,
+};
 use crate::inputs::{Objects, Part, Sieve};
 use crate::report::{Annotated, Finding, json, text};
-use crate::server::{Answer, Asking, Decision, Depth, Requests, Sending, Server};
+use crate::server::{Answer, Asking, Decision, Depth, Requests, Review, Sending, Server};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -151,26 +153,25 @@ fn conclude(exit: Option<Exit>, console: &mut Console) -> Result<Exit> {
 impl Evaluator {
     fn chunk(&self, chunk: Chunk, sieve: &Sieve, part: &mut Part<Evaluated>) -> Result<()> {
         let mut warnings = Problems::default();
-        let documents = match chunk.typed_or_manifests(&mut warnings)? {
-            Parsed::Manifests(documents) => documents,
-            Parsed::Typed(review, origin) => {
-                let answer = self.requests.answer_review(
-                    review,
-                    &origin,
-                    &self.server,
-                    self.asking,
-                    &mut warnings,
-                )?;
-                self.report(
-                    &answer.decided_by_policies(|| origin.start())?,
-                    &origin,
-                    &mut warnings,
-                    &mut part.found,
-                );
-                part.warnings = warnings;
-                return Ok(());
-            }
-        };
+        let text = chunk.into_text()?;
+        if let Some((review, origin)) = text.typed::<Review<Option<CheckedObject<'_>>>>() {
+            let answer = self.requests.answer_review(
+                review,
+                &origin,
+                &self.server,
+                self.asking,
+                &mut warnings,
+            )?;
+            self.report(
+                &answer.decided_by_policies(|| origin.start())?,
+                &origin,
+                &mut warnings,
+                &mut part.found,
+            );
+            part.warnings = warnings;
+            return Ok(());
+        }
+        let documents = text.manifests(&mut warnings)?;
         part.warnings = warnings.clone();
         for document in documents {
             let mut warnings = warnings.clone();

@@ -105,7 +105,7 @@ impl Input {
             .utf8_passthru(true)
             .strip_bom(true)
             .build(reader);
-        BufReader::with_capacity(16 << 10, decoder)
+        BufReader::new(decoder)
     }
 
     /// A file that cannot be opened gives one error.

@@ -85,9 +85,9 @@ struct Layout {
 impl Chunk {
     /// One chunk an item, if this is a large list whose items can be read apart. Otherwise itself.
     pub(crate) fn by_item(self) -> Box<dyn Iterator<Item = Self> + Send> {
-        let text = str::from_utf8(&self.bytes)
-            .ok()
-            .filter(|_| self.size() > BATCH_BYTES);
+        let text = (self.size() > BATCH_BYTES)
+            .then(|| str::from_utf8(&self.bytes).ok())
+            .flatten();
         let layout = text
             .and_then(|text| json_layout(text).or_else(|| yaml_layout(text)))
             .unwrap_or_default();

@@ -4,6 +4,7 @@
 
 mod chunks;
 mod code;
+mod deferred;
 mod digest;
 mod files;
 mod json;
@@ -29,6 +30,7 @@ mod yaml;
 
 pub(crate) use chunks::{Chunk, Chunks, Line, MAX_DOCUMENT_BYTES};
 pub(crate) use code::Code;
+pub(crate) use deferred::{CheckedObject, Deferrable, Deferred};
 pub(crate) use digest::{Sha256, sha256};
 pub(crate) use files::Input;
 pub(crate) use json::{Json, JsonExt, JsonMap};
@@ -36,7 +38,7 @@ pub(crate) use key_path::{KeyPath, Step, differences};
 pub(crate) use kustomization::{FileSet, Kustomization, PATCH_LISTS};
 pub(crate) use moment::Moment;
 pub(crate) use parallel::{BATCH_BYTES, map_in_order};
-pub(crate) use parse::Parsed;
+
 pub(crate) use placeholder::{Placeholder, is_encrypted};
 pub(crate) use preview::Previewed;
 pub(crate) use problem::{

@@ -2,47 +2,52 @@
 
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
 
+use super::list::ItemType;
 use super::{Chunk, Document, Json, Origin, Problems, Result, Source, tabs, yaml};
 
-pub(crate) enum Parsed<T> {
-    Typed(T, Origin),
-    Manifests(Vec<Document>),
+/// A chunk that is known to be text.
+pub(crate) struct ChunkText {
+    source: Arc<Source>,
+    list: Option<Arc<ItemType>>,
 }
 
-impl Chunk {
+impl ChunkText {
+    /// For a long stream: one JSON object that fits `T` is read with no value in between.
+    pub(crate) fn typed<'t, T: Deserialize<'t>>(&'t self) -> Option<(T, Origin)> {
+        let text = self.source.text();
+        if self.list.is_some() || !text.starts_with('{') {
+            return None;
+        }
+        Some((
+            serde_json::from_str(text).ok()?,
+            Origin::new(self.source.clone(), 0..text.len()),
+        ))
+    }
+
     /// As kubectl reads it: JSON where it is JSON, else YAML; lists flattened, empty documents skipped.
     pub(crate) fn manifests(self, warnings: &mut Problems) -> Result<Vec<Document>> {
-        let list = self.list.clone();
-        let mut documents = manifests(self.into_source()?, warnings)?;
-        if let Some(list) = list {
+        let mut documents = manifests(self.source, warnings)?;
+        if let Some(list) = self.list {
             documents
                 .iter_mut()
                 .for_each(|item| list.complete(&mut item.value));
         }
         Ok(documents)
     }
+}
 
-    /// For a long stream: one JSON object that fits `T` is read with no value in between.
-    pub(crate) fn typed_or_manifests<T: DeserializeOwned>(
-        self,
-        warnings: &mut Problems,
-    ) -> Result<Parsed<T>> {
-        if self.list.is_some() {
-            return self.manifests(warnings).map(Parsed::Manifests);
-        }
-        let source = self.into_source()?;
-        let text = source.text();
-        if text.starts_with('{')
-            && let Ok(typed) = serde_json::from_str(text)
-        {
-            return Ok(Parsed::Typed(
-                typed,
-                Origin::new(source.clone(), 0..text.len()),
-            ));
-        }
-        manifests(source, warnings).map(Parsed::Manifests)
+impl Chunk {
+    pub(crate) fn into_text(mut self) -> Result<ChunkText> {
+        Ok(ChunkText {
+            list: self.list.take(),
+            source: self.into_source()?,
+        })
+    }
+
+    pub(crate) fn manifests(self, warnings: &mut Problems) -> Result<Vec<Document>> {
+        self.into_text()?.manifests(warnings)
     }
 
     /// As Helm reads it: always YAML, and nothing flattened.

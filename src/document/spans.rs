@@ -71,6 +71,10 @@ struct Found<'a> {
 }
 
 impl Origin {
+    pub(super) fn source(&self) -> &Arc<Source> {
+        &self.text.source
+    }
+
     pub(super) fn new(source: Arc<Source>, range: Range<usize>) -> Self {
         Self::inside(None, source, range)
     }

@@ -67,13 +67,13 @@ impl Purpose {
         };
         let (mut objects, mut errors) = (Vec::new(), Problems::default());
         for file in search.object_files(&[path.to_owned()], warnings)? {
-            objects.extend(
-                errors
-                    .keep(search.objects_in(&file, strays, warnings))
-                    .unwrap_or_default(),
-            );
+            let found = errors
+                .keep(search.objects_in(&file, strays, warnings))
+                .unwrap_or_default();
+            let is_blank = found.is_empty() && file.discovered && file.is_empty();
+            objects.extend(found);
             match self {
-                _ if !file.discovered || !file.is_empty() => {}
+                _ if !is_blank => {}
                 // What it should have held would go unprotected.
                 Self::Crds => warnings.push(self.nothing_in(&file.path)),
                 _ => search.skip(Search::EMPTY, &file.path),

@@ -40,6 +40,7 @@ pub(crate) use profile::{KubeVersion, Profile};
 pub(crate) use rbac::{Grant, Member, Names, Rbac, Right};
 pub(crate) use request::{Body, Operation, Request};
 pub(crate) use requests::Requests;
+pub(crate) use review::Review;
 
 pub(crate) use plugin::Plugin;
 pub(crate) use schema::Misfit;

@@ -11,9 +11,11 @@ use super::group_version::{GroupVersionKind, GroupVersionResource};
 use super::namespace::NAME_LABEL;
 use super::user::User;
 use crate::cel::{ResourceAccess, Unseen, Value};
-use crate::document::Json;
+use crate::document::{Deferred, Json};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize,
+)]
 #[serde(rename_all = "UPPERCASE")]
 pub(crate) enum Operation {
     #[default]
@@ -59,7 +61,7 @@ impl Operation {
 /// An object, or null where there is none.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Body {
-    pub(crate) json: Json,
+    pub(crate) json: Deferred,
     /// Set when `json` holds only what is known of it. A null there stands for a field known to be
     /// absent.
     pub(crate) unseen: Option<Unseen>,
@@ -69,7 +71,7 @@ impl Body {
     pub(crate) fn value(&self) -> Value<'_> {
         match &self.unseen {
             Some(unseen) => Value::Unseen(&self.json, unseen),
-            None => Value::from(&self.json),
+            None => Value::from(&*self.json),
         }
     }
 
@@ -77,7 +79,7 @@ impl Body {
     pub(crate) fn unseen_namespace(name: &str, cause: &str) -> Self {
         let json = json!({"metadata": {"name": name, "labels": {NAME_LABEL: name}}});
         Self {
-            json,
+            json: json.into(),
             unseen: Some(Unseen {
                 cause: cause.into(),
                 differs: false,
@@ -86,9 +88,12 @@ impl Body {
     }
 }
 
-impl From<Json> for Body {
-    fn from(json: Json) -> Self {
-        Self { json, unseen: None }
+impl<J: Into<Deferred>> From<J> for Body {
+    fn from(json: J) -> Self {
+        Self {
+            json: json.into(),
+            unseen: None,
+        }
     }
 }
 
@@ -136,7 +141,7 @@ impl Request {
     /// something.
     pub(crate) fn with_unseen_objects(self, cause: &str) -> Self {
         let body = Body {
-            json: self.identity(),
+            json: self.identity().into(),
             unseen: Some(Unseen {
                 cause: cause.into(),
                 differs: true,

@@ -8,7 +8,8 @@ use super::review::Review;
 use super::stages::{Asking, Client, Draft, FieldValidation, Sending, Server, route};
 use super::user::{ServiceAccount, User};
 use crate::document::{
-    Code, Document, JsonExt, KeyPath, Origin, Problem, Problems, Result, is_within_slips,
+    Code, Deferrable, Document, JsonExt, KeyPath, Origin, Problem, Problems, Result,
+    is_within_slips,
 };
 
 /// What a plain manifest does not say of its request.
@@ -92,7 +93,7 @@ impl Requests {
 
     pub(crate) fn answer_review<'s>(
         &self,
-        review: Review,
+        review: Review<impl Deferrable>,
         origin: &Origin,
         server: &'s Server,
         asking: Asking,

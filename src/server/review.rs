@@ -10,13 +10,16 @@ use super::group_version::{GroupVersionKind, GroupVersionResource};
 use super::request::{Operation, Request};
 use super::served::{Definition, Served};
 use super::user::User;
-use crate::document::{Code, Document, Json, JsonExt, KeyPath, Origin, Problem};
+use crate::document::{
+    Code, Deferrable, Deferred, Document, Json, JsonExt, KeyPath, Origin, Problem,
+};
 
+/// `O` is what its objects are read as.
 #[derive(Deserialize)]
-pub(crate) struct Review {
+pub(crate) struct Review<O: Default = Json> {
     #[serde(rename = "kind")]
     _kind: ReviewKind,
-    request: Option<Stated>,
+    request: Option<Stated<O>>,
 }
 
 #[derive(Deserialize)]
@@ -27,7 +30,7 @@ enum ReviewKind {
 /// All may be absent here, so that what is missing gets a message of its own.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", expecting = "a map")]
-struct Stated {
+struct Stated<O: Default> {
     uid: Option<String>,
     kind: Option<GroupVersionKind>,
     resource: Option<GroupVersionResource>,
@@ -38,8 +41,8 @@ struct Stated {
     user_info: Option<User>,
     dry_run: Option<bool>,
     options: Json,
-    object: Json,
-    old_object: Json,
+    object: O,
+    old_object: O,
 }
 
 impl Review {
@@ -57,7 +60,9 @@ impl Review {
                 .help("write it as in an admission.k8s.io/v1 AdmissionRequest")
         })
     }
+}
 
+impl<O: Deferrable> Review<O> {
     /// `resource_of` is asked only when the review names no resource.
     pub(super) fn into_request(
         self,
@@ -75,17 +80,22 @@ impl Review {
         };
         // An object that the operation does not have is dropped, since the server would pass null.
         let object = match operation {
-            Operation::Delete => Json::Null,
-            _ => required(stated.object, "object", operation, origin)?,
+            Operation::Delete => Deferred::default(),
+            _ => required(stated.object.defer(origin), "object", operation, origin)?,
         };
         let old_object = match operation {
-            Operation::Create | Operation::Connect => Json::Null,
-            _ => required(stated.old_object, "oldObject", operation, origin)?,
+            Operation::Create | Operation::Connect => Deferred::default(),
+            _ => required(
+                stated.old_object.defer(origin),
+                "oldObject",
+                operation,
+                origin,
+            )?,
         };
-        let subject = if object.is_null() {
-            &old_object
-        } else {
+        let subject = if object.is_object() {
             &object
+        } else {
+            &old_object
         };
         let kind = stated.kind.unwrap_or_else(|| kind_of(subject));
         let (resource, lacks_plural) = match stated.resource {
@@ -128,7 +138,7 @@ impl Review {
 fn unreadable_key(request: &Json) -> Option<&String> {
     let mut entries = request.as_object()?.iter();
     let (key, _) =
-        entries.find(|(key, value)| Stated::deserialize(json!({*key: value})).is_err())?;
+        entries.find(|(key, value)| Stated::<Json>::deserialize(json!({*key: value})).is_err())?;
     Some(key)
 }
 
@@ -136,7 +146,12 @@ fn kind_of(object: &Json) -> GroupVersionKind {
     GroupVersionKind::new(object.text_at(&["apiVersion"]), object.text_at(&["kind"]))
 }
 
-fn required(body: Json, key: &str, operation: Operation, origin: &Origin) -> Result<Json, Problem> {
+fn required(
+    body: Deferred,
+    key: &str,
+    operation: Operation,
+    origin: &Origin,
+) -> Result<Deferred, Problem> {
     if body.is_object() {
         return Ok(body);
     }

@@ -31,18 +31,14 @@ impl Request {
     pub(crate) fn to_json(&self) -> Json {
         let mut json = Value::of_fields(&self.variable()).to_json();
         json["uid"] = self.uid.as_str().into();
-        json["object"] = self.object.json.clone();
-        json["oldObject"] = self.old_object.json.clone();
+        json["object"] = Json::clone(&self.object.json);
+        json["oldObject"] = Json::clone(&self.old_object.json);
         json
     }
 }
 
 fn unless_empty(text: &str) -> Option<Value<'_>> {
     (!text.is_empty()).then(|| text.into())
-}
-
-fn texts(texts: &[String]) -> Value<'_> {
-    texts.iter().map(|text| text.as_str().into()).collect()
 }
 
 impl Fields for RequestVariable<'_> {
@@ -126,10 +122,13 @@ impl Fields for User {
     fn get(&self, name: &str) -> Option<Value<'_>> {
         match name {
             "extra" if !self.extra.is_empty() => {
-                let entries = self.extra.iter().map(|(key, all)| (&**key, texts(all)));
+                let entries = self
+                    .extra
+                    .iter()
+                    .map(|(key, all)| (&**key, all.as_slice().into()));
                 Some(Value::of_entries(entries))
             }
-            "groups" if !self.groups.is_empty() => Some(texts(&self.groups)),
+            "groups" if !self.groups.is_empty() => Some(self.groups.as_slice().into()),
             "uid" => unless_empty(&self.uid),
             "username" => unless_empty(&self.username),
             _ => None,

@@ -177,7 +177,7 @@ impl Commits {
         } else {
             &request.object
         };
-        let object = Some(&object.json).filter(|_| object.unseen.is_none());
+        let object = Some(&*object.json).filter(|_| object.unseen.is_none());
         match controller(write).or_else(|| named_in_values(write, plan)) {
             Some(Controller::Kustomize) => self.kustomizations.link(write, object, &mut self.links),
             Some(Controller::Helm) => self.releases.link(write, object, &mut self.links),

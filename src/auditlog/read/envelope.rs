@@ -40,7 +40,7 @@ pub(super) fn first_sign(bytes: &[u8]) -> Option<usize> {
 
 /// A bad part does not hide the events beside it.
 pub(super) fn open(record: &[u8], sink: Sink<'_>) -> Result<(), BadLine> {
-    let text = std::str::from_utf8(record)
+    let text = simdutf8::basic::from_utf8(record)
         .map_err(|_| BadLine::NotUtf8)?
         .trim_ascii();
     if text.is_empty() {

@@ -6,12 +6,13 @@ use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::fields::{Fields, Key};
 use super::identity;
-use super::query::parameter;
+use super::query::parameters;
 use crate::auditlog::marks::{Failure, Marks};
+use crate::auditlog::skim;
 use crate::auditlog::write::{Doubt, LoggedBody, Write, connect_kind};
 use crate::document::{Code, JsonExt, Problem};
 use crate::server::{GroupVersionResource, Operation, User};
@@ -32,7 +33,7 @@ pub(super) struct Head {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct RequestId(pub(super) u64);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Stage {
     RequestReceived,
     /// Only a long-running request has it.
@@ -48,6 +49,16 @@ impl Stage {
         Self::ResponseComplete,
         Self::Panic,
     ];
+
+    fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "RequestReceived" => Self::RequestReceived,
+            "ResponseStarted" => Self::ResponseStarted,
+            "ResponseComplete" => Self::ResponseComplete,
+            "Panic" => Self::Panic,
+            _ => return None,
+        })
+    }
 }
 
 /// An event, with what is needed of every one already parsed.
@@ -58,40 +69,22 @@ pub(super) struct Logged<'a> {
     verb: Cow<'a, str>,
     stage_timestamp: Cow<'a, str>,
     request_received_timestamp: Cow<'a, str>,
+    /// Of a plain read, neither this nor the status is parsed.
     object_ref: Option<ObjectRef<'a>>,
     response_status: Option<ResponseStatus<'a>>,
 }
 
-/// A bare `Cow` would always be copied.
-#[derive(Default, Deserialize)]
-struct Text<'t>(#[serde(borrow)] Cow<'t, str>);
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
 struct ObjectRef<'a> {
-    #[serde(borrow, deserialize_with = "text_or_null")]
     api_group: Cow<'a, str>,
-    #[serde(borrow, deserialize_with = "text_or_null")]
     api_version: Cow<'a, str>,
-    #[serde(borrow, deserialize_with = "text_or_null")]
     resource: Cow<'a, str>,
-    #[serde(borrow, deserialize_with = "text_or_null")]
     subresource: Cow<'a, str>,
-    #[serde(borrow, deserialize_with = "text_or_null")]
     namespace: Cow<'a, str>,
-    #[serde(borrow, deserialize_with = "text_or_null")]
     name: Cow<'a, str>,
 }
 
-/// A table has every column in every row.
-fn text_or_null<'d, D: serde::Deserializer<'d>>(source: D) -> Result<Cow<'d, str>, D::Error> {
-    Ok(Option::<Text<'_>>::deserialize(source)?.map_or(Cow::Borrowed(""), |text| text.0))
-}
-
-#[derive(Deserialize)]
 struct ResponseStatus<'a> {
     code: Option<u16>,
-    #[serde(borrow, default)]
     message: Cow<'a, str>,
 }
 
@@ -106,36 +99,48 @@ enum Fate {
 impl<'a> Logged<'a> {
     /// `None` for anything but one event.
     pub(super) fn read(text: &'a str) -> Option<Self> {
-        Self::of(Fields::of(text)?)
+        Self::of(Fields::of(text)?).filter(Self::has_sound_marks)
+    }
+
+    /// Damaged ones would pass for none. A damaged user or body is reported when it is read.
+    fn has_sound_marks(&self) -> bool {
+        let annotations = self.fields.json(Key::Annotations);
+        annotations
+            .filter(|text| self.object_ref.is_some() && Marks::may_be_in(text))
+            .is_none_or(|text| serde_json::from_str::<IgnoredAny>(text).is_ok())
     }
 
     pub(super) fn of(fields: Fields<'a>) -> Option<Self> {
-        let text = |key| fields.read::<Text<'a>>(key).map(|text| text.0);
+        let verb = fields.text(Key::Verb).filter(|verb| !verb.is_empty())?;
+        let target = fields
+            .json(Key::ObjectRef)
+            .filter(|target| !is_plain_read(&verb, target));
+        let status = target.and(fields.json(Key::ResponseStatus));
         Some(Self {
-            audit_id: text(Key::AuditId).filter(|id| !id.is_empty())?,
-            stage: fields.read::<Option<_>>(Key::Stage)??,
-            verb: text(Key::Verb).filter(|verb| !verb.is_empty())?,
-            stage_timestamp: text(Key::StageTimestamp)?,
-            request_received_timestamp: text(Key::RequestReceivedTimestamp)?,
-            object_ref: fields.read(Key::ObjectRef)?,
-            response_status: fields.read(Key::ResponseStatus)?,
+            audit_id: fields.text(Key::AuditId).filter(|id| !id.is_empty())?,
+            stage: Stage::named(&fields.text(Key::Stage)?)?,
+            verb,
+            stage_timestamp: fields.text(Key::StageTimestamp)?,
+            request_received_timestamp: fields.text(Key::RequestReceivedTimestamp)?,
+            object_ref: skim::optional(target, ObjectRef::read)?,
+            response_status: skim::optional(status, ResponseStatus::read)?,
             fields,
         })
     }
 
     /// Empty if it is absent, or is not text.
     fn text(&self, key: Key) -> Cow<'a, str> {
-        self.fields.read::<Text<'a>>(key).unwrap_or_default().0
+        self.fields.text(key).unwrap_or_default()
     }
 
     pub(super) fn has_user(&self) -> bool {
         self.fields
-            .text(Key::User)
+            .json(Key::User)
             .is_some_and(|user| user.starts_with('{'))
     }
 
     pub(super) fn has_target(&self) -> bool {
-        self.object_ref.is_some()
+        self.fields.json(Key::ObjectRef).is_some()
     }
 
     pub(super) fn head(&self) -> Head {
@@ -165,7 +170,7 @@ impl<'a> Logged<'a> {
             .as_ref()
             .and_then(|status| Failure::worded(&status.message));
         worded.or_else(|| {
-            Marks::of(self.fields.text(Key::Annotations))
+            Marks::of(self.fields.json(Key::Annotations))
                 .failures
                 .into_iter()
                 .find(Failure::denies)
@@ -226,7 +231,7 @@ impl<'a> Logged<'a> {
     pub(super) fn write(&self) -> Option<Result<Write, Problem>> {
         let (target, operation, fate) = self.summary()?;
         let [user, impersonated] =
-            [Key::User, Key::ImpersonatedUser].map(|key| self.fields.text(key));
+            [Key::User, Key::ImpersonatedUser].map(|key| self.fields.json(key));
         let Some((real_user, acting)) = requesters(user, impersonated) else {
             let message = format!(
                 "the event `{}` names no user, and is skipped",
@@ -234,10 +239,13 @@ impl<'a> Logged<'a> {
             );
             return Some(Err(Problem::warning(Code::SkippedLine, message)));
         };
-        let annotations = self.fields.text(Key::Annotations);
+        let annotations = self.fields.json(Key::Annotations);
         let (resource, marks) = (target.resource(), Marks::of(annotations));
-        let uri = self.text(Key::RequestUri);
-        let lacks_impersonation = self.fields.read(Key::LacksImpersonation) == Some(true);
+        let [dry_run, field_manager, field_validation] = parameters(
+            &self.text(Key::RequestUri),
+            ["dryRun", "fieldManager", "fieldValidation"],
+        );
+        let lacks_impersonation = self.fields.json(Key::LacksImpersonation) == Some("true");
         let (user, lack) = identity::complete(acting, lacks_impersonation, &marks, annotations);
         let mut write = Write {
             audit_id: self.audit_id.to_string(),
@@ -252,9 +260,9 @@ impl<'a> Logged<'a> {
             user,
             lack,
             user_agent: self.text(Key::UserAgent).into_owned(),
-            is_dry_run: operation != Operation::Connect && parameter(&uri, "dryRun").is_some(),
-            field_manager: parameter(&uri, "fieldManager").unwrap_or_default(),
-            field_validation: parameter(&uri, "fieldValidation").unwrap_or_default(),
+            is_dry_run: operation != Operation::Connect && dry_run.is_some(),
+            field_manager: field_manager.unwrap_or_default(),
+            field_validation: field_validation.unwrap_or_default(),
             doubt: match fate {
                 Fate::Succeeded | Fate::Denied => None,
                 Fate::InDoubt(doubt) => Some(doubt),
@@ -276,7 +284,7 @@ impl<'a> Logged<'a> {
 
     fn body(&self, key: Key) -> Option<LoggedBody> {
         self.fields
-            .text(key)
+            .json(key)
             .filter(|text| is_body(text))
             .map(LoggedBody::new)
     }
@@ -285,7 +293,7 @@ impl<'a> Logged<'a> {
     fn has_stand_in_body(&self) -> bool {
         [Key::RequestObject, Key::ResponseObject]
             .into_iter()
-            .filter_map(|key| self.fields.text(key))
+            .filter_map(|key| self.fields.json(key))
             .any(|text| !is_body(text))
     }
 
@@ -310,7 +318,44 @@ impl<'a> Logged<'a> {
     }
 }
 
-impl ObjectRef<'_> {
+impl<'a> ResponseStatus<'a> {
+    fn read(json: &'a str) -> Option<Self> {
+        let [code, message] = skim::pick(json, ["code", "message"])?;
+        Some(Self {
+            code: skim::optional(skim::given(code), |code| code.parse().ok())?,
+            message: skim::text(message)?,
+        })
+    }
+}
+
+impl<'a> ObjectRef<'a> {
+    fn read(json: &'a str) -> Option<Self> {
+        let names = [
+            "apiGroup",
+            "apiVersion",
+            "resource",
+            "subresource",
+            "namespace",
+            "name",
+        ];
+        let [
+            api_group,
+            api_version,
+            resource,
+            subresource,
+            namespace,
+            name,
+        ] = skim::pick(json, names)?;
+        Some(Self {
+            api_group: skim::text(api_group)?,
+            api_version: skim::text(api_version)?,
+            resource: skim::text(resource)?,
+            subresource: skim::text(subresource)?,
+            namespace: skim::text(namespace)?,
+            name: skim::text(name)?,
+        })
+    }
+
     fn resource(&self) -> GroupVersionResource {
         GroupVersionResource {
             group: self.api_group.to_string(),
@@ -318,6 +363,11 @@ impl ObjectRef<'_> {
             resource: self.resource.to_string(),
         }
     }
+}
+
+/// A `get` of a subresource may open a connection.
+fn is_plain_read(verb: &str, target: &str) -> bool {
+    matches!(verb, "get" | "list" | "watch") && !target.contains("subresource")
 }
 
 /// The name of who signed in, and whom they acted as.

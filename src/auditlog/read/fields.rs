@@ -2,24 +2,21 @@
 //!
 //! A log is scanned once. What waits to be sorted is the fields, which need no second scan.
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use std::borrow::Cow;
+
+use crate::auditlog::skim;
 
 /// JSON text never holds it.
 const SEPARATOR: u8 = 0;
 
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(field_identifier, rename_all = "camelCase")]
+#[derive(Clone, Copy)]
 pub(super) enum Key {
-    #[serde(rename = "auditID")]
     AuditId,
     Level,
     /// OpenShift's forwarder moves the level here.
-    #[serde(rename = "k8s_audit_level")]
     MovedLevel,
     Stage,
     Verb,
-    #[serde(rename = "requestURI")]
     RequestUri,
     UserAgent,
     StageTimestamp,
@@ -33,51 +30,57 @@ pub(super) enum Key {
     Annotations,
     /// Set by a conversion.
     LacksImpersonation,
-    #[serde(other)]
-    Unread,
+}
+
+impl Key {
+    const COUNT: usize = Self::LacksImpersonation as usize + 1;
+
+    fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "auditID" => Self::AuditId,
+            "level" => Self::Level,
+            "k8s_audit_level" => Self::MovedLevel,
+            "stage" => Self::Stage,
+            "verb" => Self::Verb,
+            "requestURI" => Self::RequestUri,
+            "userAgent" => Self::UserAgent,
+            "stageTimestamp" => Self::StageTimestamp,
+            "requestReceivedTimestamp" => Self::RequestReceivedTimestamp,
+            "user" => Self::User,
+            "impersonatedUser" => Self::ImpersonatedUser,
+            "objectRef" => Self::ObjectRef,
+            "responseStatus" => Self::ResponseStatus,
+            "requestObject" => Self::RequestObject,
+            "responseObject" => Self::ResponseObject,
+            "annotations" => Self::Annotations,
+            "lacksImpersonation" => Self::LacksImpersonation,
+            _ => return None,
+        })
+    }
 }
 
 /// By key. One that is absent is empty.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Fields<'a>([&'a str; Key::Unread as usize]);
+pub(super) struct Fields<'a>([&'a str; Key::COUNT]);
 
 impl<'a> Fields<'a> {
     /// `None` for anything but one JSON object, and for one that has a field twice.
-    ///
-    /// serde_json's `RawValue` would do this, but it scans each value twice.
     pub(super) fn of(text: &'a str) -> Option<Self> {
-        let mut fields = Self::default();
-        let mut rest = text.strip_prefix('{')?;
-        loop {
-            let (key, _) = take::<Key>(&mut rest)?;
-            rest = rest.strip_prefix(':')?.trim_ascii_start();
-            let (IgnoredAny, value) = take(&mut rest)?;
-            if key != Key::Unread {
-                fields.set_once(key, value)?;
-            }
-            if rest.trim_ascii_end() == "}" {
-                return Some(fields);
-            }
-            rest = rest.strip_prefix(',')?;
+        // A crash can also leave zeros in the place of what it lost.
+        if memchr::memchr(SEPARATOR, text.as_bytes()).is_some() {
+            return None;
         }
-    }
-
-    fn set_once(&mut self, key: Key, value: &'a str) -> Option<()> {
-        let earlier = std::mem::replace(&mut self.0[key as usize], value);
-        earlier.is_empty().then_some(())
+        skim::pick_by(text, |name| Some(Key::named(name)? as usize)).map(Self)
     }
 
     /// `None` for null too.
-    pub(super) fn text(&self, key: Key) -> Option<&'a str> {
-        Some(self.0[key as usize]).filter(|text| !matches!(*text, "" | "null"))
+    pub(super) fn json(&self, key: Key) -> Option<&'a str> {
+        skim::given(self.0[key as usize])
     }
 
-    /// The default if it is absent, and `None` if it is no `T`.
-    pub(super) fn read<T: Deserialize<'a> + Default>(&self, key: Key) -> Option<T> {
-        match self.text(key) {
-            Some(text) => serde_json::from_str(text).ok(),
-            None => Some(T::default()),
-        }
+    /// Empty if it is absent, and `None` if it is no string.
+    pub(super) fn text(&self, key: Key) -> Option<Cow<'a, str>> {
+        skim::text(self.0[key as usize])
     }
 
     pub(super) fn pack(&self) -> Vec<u8> {
@@ -85,7 +88,7 @@ impl<'a> Fields<'a> {
     }
 
     pub(super) fn unpack(packed: &'a [u8]) -> Option<Self> {
-        let text = str::from_utf8(packed).ok()?;
+        let text = simdutf8::basic::from_utf8(packed).ok()?;
         let ends = memchr::memchr_iter(SEPARATOR, packed).chain([packed.len()]);
         let (mut fields, mut start) = (Self::default(), 0);
         for (field, end) in fields.0.iter_mut().zip(ends) {
@@ -94,15 +97,6 @@ impl<'a> Fields<'a> {
         }
         Some(fields)
     }
-}
-
-/// The JSON value that `rest` starts with, and its text. It takes the blanks after it too.
-fn take<'t, T: Deserialize<'t>>(rest: &mut &'t str) -> Option<(T, &'t str)> {
-    let mut values = serde_json::Deserializer::from_str(rest).into_iter();
-    let value = values.next()?.ok()?;
-    let (text, after) = rest.split_at(values.byte_offset());
-    *rest = after.trim_ascii_start();
-    Some((value, text))
 }
 
 #[cfg(test)]
@@ -115,25 +109,20 @@ mod tests {
     #[test]
     fn only_the_outermost_keys_are_fields() {
         let fields = Fields::of(EVENT).unwrap();
-        assert_eq!(fields.read(Key::Verb), Some("get"));
-        assert_eq!(fields.read(Key::LacksImpersonation), Some(true));
-        assert_eq!(fields.read::<bool>(Key::Verb), None);
-        assert_eq!(fields.text(Key::User), None);
+        assert_eq!(fields.text(Key::Verb).as_deref(), Some("get"));
+        assert_eq!(fields.json(Key::LacksImpersonation), Some("true"));
+        assert_eq!(fields.text(Key::LacksImpersonation), None);
+        assert_eq!(fields.json(Key::User), None);
         let body = r#"{"verb": "}", "é\u0000": [1]}"#;
-        assert_eq!(fields.text(Key::RequestObject), Some(body));
+        assert_eq!(fields.json(Key::RequestObject), Some(body));
         assert_eq!(Fields::unpack(&fields.pack()), Some(fields));
     }
 
     #[test]
-    fn a_damaged_event_is_taken_exactly_when_it_is_still_json() {
-        for (at, lost) in EVENT.char_indices() {
-            let (before, after) = (&EVENT[..at], &EVENT[at + lost.len_utf8()..]);
-            assert_eq!(Fields::of(before), None);
-            for put in ["", ",", ":", "}", "{", "\"", "\0", "1"] {
-                let text = [before, put, after].concat();
-                let is_json = serde_json::from_str::<IgnoredAny>(&text).is_ok();
-                assert_eq!(Fields::of(&text).is_some(), is_json, "{text}");
-            }
+    fn zeros_anywhere_spoil_an_event() {
+        for (at, _) in EVENT.char_indices() {
+            let text = [&EVENT[..at], "\0", &EVENT[at..]].concat();
+            assert_eq!(Fields::of(&text), None, "{text}");
         }
     }
 

@@ -43,6 +43,6 @@ pub(super) fn open(
     Ok(Records::new(if start.starts_with(GZIP_MAGIC) {
         Box::new(Input::decoded(MultiGzDecoder::new(raw)))
     } else {
-        Box::new(Input::decoded(raw))
+        Box::new(BufReader::with_capacity(64 << 10, Input::decoded(raw)))
     }))
 }

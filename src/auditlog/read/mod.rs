@@ -202,8 +202,8 @@ impl Opened {
     }
 }
 
-/// A write, with what was made of it if it has been answered.
-type Prepared<T> = Option<Result<(Write, Option<T>), Problem>>;
+/// A write, with what was made of it if it has been answered. It is large, and is handed on many times.
+type Prepared<T> = Option<Result<Box<(Write, Option<T>)>, Problem>>;
 
 /// `None` for an event that was not wanted.
 fn prepared<T>(packed: &[u8], prepare: impl Fn(&Write) -> T) -> Prepared<T> {
@@ -215,7 +215,7 @@ fn prepared<T>(packed: &[u8], prepare: impl Fn(&Write) -> T) -> Prepared<T> {
     let is_answer = event.stage != Stage::RequestReceived;
     Some(event.write()?.map(|write| {
         let made = is_answer.then(|| prepare(&write));
-        (write, made)
+        Box::new((write, made))
     }))
 }
 
@@ -243,18 +243,23 @@ impl Reading<'_> {
         }
         self.extent
             .add(head.time, &self.logs.period, self.logs.longest_silence);
-        let Some((write, made)) = prepared.and_then(|prepared| {
-            prepared
-                .map_err(|problem| self.problems.push_once(problem))
-                .ok()
-        }) else {
-            return Ok(());
+        let (write, made) = match prepared {
+            Some(Ok(both)) => *both,
+            Some(Err(problem)) => {
+                self.problems.push_once(problem);
+                return Ok(());
+            }
+            None => return Ok(()),
         };
-        let due = match head.request {
-            Some(request) => self.stages.pass(request, head.stage, write),
-            None => (head.stage == Stage::ResponseComplete).then_some(write),
+        let is_due = match head.request {
+            Some(request) if head.stage == Stage::RequestReceived => {
+                self.stages.hold(request, write);
+                return Ok(());
+            }
+            Some(request) => self.stages.counts(request, head.stage, write.operation),
+            None => head.stage == Stage::ResponseComplete,
         };
-        if let (Some(write), Some(made)) = (due, made) {
+        if let Some(made) = made.filter(|_| is_due) {
             sink(&write, made)?;
             self.problems.extend_once(unparsed_body(&write));
         }

@@ -6,15 +6,18 @@ use std::borrow::Cow;
 
 use percent_encoding::percent_decode_str;
 
-/// The first value of the parameter `name`.
-pub(super) fn parameter(uri: &str, name: &str) -> Option<String> {
-    let (_, query) = uri.split_once('?')?;
-    query
-        .split('&')
-        .filter(|pair| is_well_formed(pair))
-        .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
-        .find(|(key, _)| decoded(key) == name)
-        .map(|(_, value)| decoded(&value.replace('+', " ")).into_owned())
+/// The first value of each of the parameters `names`.
+pub(super) fn parameters<const N: usize>(uri: &str, names: [&str; N]) -> [Option<String>; N] {
+    let mut values = [const { None }; N];
+    let query = uri.split_once('?').map_or("", |(_, query)| query);
+    for pair in query.split('&').filter(|pair| is_well_formed(pair)) {
+        let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let key = decoded(key);
+        if let Some(place) = names.iter().position(|name| *name == key) {
+            values[place].get_or_insert_with(|| decoded(&value.replace('+', " ")).into_owned());
+        }
+    }
+    values
 }
 
 /// Go drops a pair that has a semicolon or a broken escape.
@@ -35,6 +38,11 @@ fn decoded(text: &str) -> Cow<'_, str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn parameter(uri: &str, name: &str) -> Option<String> {
+        let [value] = parameters(uri, [name]);
+        value
+    }
 
     #[test]
     fn a_parameter_is_what_go_would_find() {

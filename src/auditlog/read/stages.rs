@@ -1,6 +1,6 @@
 //! Makes one write of a request's several events, and drops the copies that overlapping logs hold.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::event::{RequestId, Stage};
 use crate::auditlog::write::Write;
@@ -40,24 +40,29 @@ impl Stages {
         true
     }
 
-    /// The write, if this is the stage at which it counts.
-    pub(super) fn pass(&mut self, request: RequestId, stage: Stage, write: Write) -> Option<Write> {
-        // Where times are coarse, the end may come first.
-        let has_ended =
-            self.has_seen(request, Stage::ResponseComplete) || self.has_seen(request, Stage::Panic);
-        match stage {
-            Stage::RequestReceived | Stage::ResponseStarted if has_ended => None,
-            Stage::RequestReceived => {
-                self.unanswered.insert(request, write);
-                None
-            }
-            Stage::ResponseStarted => {
-                self.open.insert(request);
-                Some(write)
-            }
-            _ if write.operation == Operation::Connect && self.open.remove(&request) => None,
-            _ => Some(write),
+    /// Where times are coarse, the end may come first.
+    fn has_ended(&self, request: RequestId) -> bool {
+        self.has_seen(request, Stage::ResponseComplete) || self.has_seen(request, Stage::Panic)
+    }
+
+    /// Keeps a write that has only been received, in case no answer is logged.
+    pub(super) fn hold(&mut self, request: RequestId, write: Write) {
+        if !self.has_ended(request) {
+            self.unanswered.insert(request, write);
         }
+    }
+
+    /// Whether an answer counts at this stage.
+    pub(super) fn counts(
+        &mut self,
+        request: RequestId,
+        stage: Stage,
+        operation: Operation,
+    ) -> bool {
+        if stage != Stage::ResponseStarted {
+            return operation != Operation::Connect || !self.open.remove(&request);
+        }
+        !self.has_ended(request) && self.open.insert(request)
     }
 
     /// Oldest first.

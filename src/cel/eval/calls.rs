@@ -2,6 +2,8 @@
 //!
 //! Follows `evalBinary` and `evalVarArgs` in `interpreter/interpretable.go` of cel-go.
 
+use smallvec::SmallVec;
+
 use super::Evaluator;
 use crate::cel::dialect::CEL_GO_0_29;
 use crate::cel::error::Error;
@@ -18,7 +20,7 @@ impl<'a> Evaluator<'a, '_> {
         {
             return self.fall_back(call, first, fallback);
         }
-        let base = self.stack.len();
+        let mut arguments = SmallVec::<[Value<'a>; 2]>::new();
         let mut failure = None;
         for (index, argument) in call.arguments.iter().enumerate() {
             let value = self.evaluate(argument).unwrap_or_else(|error| {
@@ -26,16 +28,15 @@ impl<'a> Evaluator<'a, '_> {
                 // The call is still charged, and the server gives an error the size of a null.
                 Value::Null
             });
-            self.stack.push(value);
+            arguments.push(value);
             // A call that left an argument unevaluated costs nothing.
             let is_last = index + 1 == call.arguments.len();
             if let Some(error) = failure.take_if(|_| !is_last && stops_at_an_error(call)) {
-                self.stack.truncate(base);
                 return Err(error);
             }
         }
-        let (outcome, cost) = self.apply(call, &self.stack[base..], failure);
-        self.stack.truncate(base);
+        let (outcome, cost) = self.apply(call, &arguments, failure);
+
         self.charge(cost).and(outcome)
     }
 

@@ -47,7 +47,7 @@ impl Program {
     ) -> Outcome<'a> {
         let mut evaluator = Evaluator {
             activation,
-            stack: Vec::new(),
+
             locals: Vec::new(),
             unpaid: Vec::new(),
             cost: 0,
@@ -64,8 +64,7 @@ impl Program {
 
 struct Evaluator<'a, 'r> {
     activation: &'r dyn Activation<'a>,
-    /// The arguments of the calls under way.
-    stack: Vec<Value<'a>>,
+
     /// The variables of the macros under way, by slot.
     locals: Vec<Value<'a>>,
     unpaid: Vec<Unpaid>,

@@ -127,7 +127,7 @@ fn changed_paths(request: &Request, patch: Option<&Json>) -> Option<BTreeSet<Fie
     let is_seen = |body: &Body| body.unseen.is_none();
     let mut paths = BTreeSet::new();
     if is_seen(&request.old_object) && is_seen(&request.object) {
-        let sides = [&request.old_object.json, &request.object.json].map(Some);
+        let sides = [&*request.old_object.json, &*request.object.json].map(Some);
         add_changes(&mut Vec::new(), sides, &mut paths);
     } else {
         add_changes(&mut Vec::new(), [None, Some(patch?)], &mut paths);

@@ -21,7 +21,13 @@ use crate::document::{Place, Problem};
 
 /// One line of JSON Lines.
 pub(crate) fn line(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default() + "\n"
+    // Lines come by the million, and most would outgrow serde_json's own buffer twice.
+    let mut bytes = Vec::with_capacity(512);
+    let written = serde_json::to_writer(&mut bytes, value).ok();
+    written
+        .and_then(|()| String::from_utf8(bytes).ok())
+        .unwrap_or_default()
+        + "\n"
 }
 
 pub(crate) fn document(value: &impl Serialize) -> String {

@@ -4,9 +4,10 @@
 //! The tables follow the server's discovery and OpenAPI documents; `tests/server/record_tables.py`
 //! records them.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::OnceLock;
+
+use foldhash::HashMap;
 
 use crate::server::group_version::{GroupResource, GroupVersionKind};
 use crate::server::schema::GoType;
@@ -35,7 +36,8 @@ pub(in crate::server) struct BuiltIn {
 
 struct LazyType {
     rows: &'static str,
-    parsed: OnceLock<GoType>,
+    /// Boxed, since few are ever parsed.
+    parsed: OnceLock<Box<GoType>>,
 }
 
 impl BuiltIn {
@@ -85,7 +87,8 @@ impl BuiltIn {
                 )
             };
             // Of two with one name, the later stands.
-            added.chain(blocks(fields)).map(lazy).collect()
+            let all: Vec<_> = added.chain(blocks(fields)).collect();
+            all.into_iter().map(lazy).collect()
         });
         let LazyType { rows, parsed } = types.get(name)?;
         Some(parsed.get_or_init(|| {
@@ -94,7 +97,7 @@ impl BuiltIn {
                 .iter()
                 .filter_map(|added| blocks(added.fields).find(|(own, _)| *own == name));
             let all = [*rows].into_iter().chain(added.map(|(_, rows)| rows));
-            GoType::parse(name, all.flat_map(str::lines), defaults)
+            GoType::parse(name, all.flat_map(str::lines), defaults).into()
         }))
     }
 }

@@ -85,7 +85,7 @@ fn keeps_what_it_grants(request: &Request) -> bool {
             .retain(|key, _| key == "labels" || key == "annotations");
         object
     });
-    request.operation == Operation::Update && new == old
+    request.operation == Operation::Update && *new == *old
 }
 
 fn require_everything_to_aggregate(write: &Write<'_, '_>) -> Passed<'static> {

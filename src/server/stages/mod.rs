@@ -139,7 +139,7 @@ impl Server {
         if !request.is_from_manifest || !is_written || !is_prepared {
             return None;
         }
-        let (kinds, mut object) = (&self.cluster.kinds, request.object.json.clone());
+        let (kinds, mut object) = (&self.cluster.kinds, Json::clone(&request.object.json));
         // Storage prunes and defaults it once more, which an apply or a mutation may have called for.
         if let Some(served) = kinds.find(&request.kind) {
             if let Some(in_storage) = kinds.storage_version(served) {

@@ -141,6 +141,7 @@ pub(super) fn created(manifest: &str) -> Json {
         .request
         .object
         .json
+        .take()
 }
 
 /// The same, for an update.
@@ -154,5 +155,5 @@ pub(super) fn updated(old: &str, new: &str, subresource: &str) -> Json {
     };
     let server = server(&[]);
     let answer = server.write(draft, Asking::default(), &mut Problems::default());
-    answer.unwrap().request.object.json
+    answer.unwrap().request.object.json.take()
 }

@@ -66,7 +66,7 @@ fn beside<'w>(write: &'w Write<'_, '_>, kind: &str) -> impl Iterator<Item = &'w 
     let found = write
         .cluster
         .objects_in(&GroupVersionKind::new("v1", kind), &write.request.namespace);
-    found.into_iter().map(|body| &body.json)
+    found.into_iter().map(|body| &*body.json)
 }
 
 fn named(object: &Json) -> String {

@@ -51,7 +51,7 @@ mod tests {
             .unwrap();
         let body = Body::from(value(&manifest("autoscaling/v2", kind, "spec: {}")));
         let found = converted(&body, to);
-        assert_eq!(found.json, value(&manifest("autoscaling/v1", kind, "{}")));
+        assert_eq!(*found.json, value(&manifest("autoscaling/v1", kind, "{}")));
         assert!(found.unseen.is_some());
         assert!(converted(&Body::default(), to).unseen.is_none());
     }

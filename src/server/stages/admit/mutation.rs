@@ -146,8 +146,8 @@ fn run_mutations<'s>(
     for (index, mutation) in policy.mutations.iter().enumerate() {
         match mutated(write, invocation, mutation) {
             Ok(after) => {
-                let before = std::mem::replace(&mut write.request.object.json, after);
-                let after = &write.request.object.json;
+                let before = std::mem::replace(&mut *write.request.object.json, after);
+                let after = &*write.request.object.json;
                 if write.asking.with_trace && before != *after {
                     write.outcome.steps.push(Step::Mutated {
                         policy,

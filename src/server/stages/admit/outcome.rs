@@ -21,6 +21,8 @@ pub(crate) struct Outcome<'p> {
     /// By `policy/key`, each with its distinct values.
     pub(crate) annotations: BTreeMap<String, Vec<String>>,
     pub(crate) undecided: Vec<(&'p Policy, Unknown)>,
+    /// The text of a failure hangs on something unknown, so its fixed `message` stands in.
+    pub(super) has_unknown_message: bool,
     /// Warnings about what was taken for granted of the cluster.
     pub(crate) assumptions: Problems,
     /// What the stages before the policies tell the client.
@@ -144,6 +146,11 @@ impl Failure<'_> {
 }
 
 impl<'p> Outcome<'p> {
+    /// Nothing that is unknown bears on what the client is told.
+    pub(crate) fn is_certain(&self) -> bool {
+        self.undecided.is_empty() && !self.has_unknown_message
+    }
+
     pub(crate) fn failures_that(&self, action: Action) -> impl Iterator<Item = &Failure<'p>> {
         self.failures
             .iter()

@@ -5,6 +5,8 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 
+use smallvec::SmallVec;
+
 use super::context::Context;
 use super::environment::Role;
 use super::outcome::{Evaluation, Step};
@@ -38,7 +40,7 @@ pub(super) struct Phase<'a, 'c, 'p> {
     role: Role,
     trimmed_namespace: &'a OnceCell<Body>,
     /// The few variables that were read, by position.
-    cache: RefCell<Vec<(usize, cel::Outcome<'a>)>>,
+    cache: RefCell<SmallVec<[(usize, cel::Outcome<'a>); 8]>>,
     /// How many variables are being evaluated.
     depth: Cell<usize>,
     /// By the expression under way, with the variables that it was first to read.

@@ -63,6 +63,15 @@ impl Policy {
                 .any(|one| one.program.reads("namespaceObject"))
     }
 
+    /// Whether its answer may hang on the name in the request, as against that in the object.
+    pub(crate) fn may_read_request_name(&self) -> bool {
+        self.all_criteria().any(Criteria::lists_names)
+            || self.expressions().any(|one| {
+                one.program.may_read_field("request", "name")
+                    || one.program.reads("authorizer.requestResource")
+            })
+    }
+
     /// Whether its answer may hang on the value at `path` in an object.
     pub(in crate::server) fn may_read(&self, path: &KeyPath) -> bool {
         let keys: Vec<_> = path.steps().iter().filter_map(key_of).collect();

@@ -40,7 +40,7 @@ fn patch(write: &mut Write<'_, '_>, of: PatchType) -> Passed<'static> {
 }
 
 fn patched(write: &Write<'_, '_>, patch: &Json, of: PatchType) -> Result<Json, Box<Refusal>> {
-    let stored = &write.request.old_object.json;
+    let stored = &*write.request.old_object.json;
     let mut object = match write.request.subresource.as_str() {
         "scale" => scale::update(&Json::Null, stored, &write.parent).1,
         _ => stored.clone(),

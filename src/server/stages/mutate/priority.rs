@@ -85,7 +85,7 @@ fn computed(pod: &Json, cluster: &Cluster) -> Option<Json> {
 fn class<'c>(name: &str, cluster: &'c Cluster) -> Option<&'c Json> {
     let mut classes = cluster
         .objects("scheduling.k8s.io", "PriorityClass")
-        .map(|class| &class.json);
+        .map(|class| &*class.json);
     if name.is_empty() {
         return classes.find(|class| class.at(&["globalDefault"]) == true);
     }

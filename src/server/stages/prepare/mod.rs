@@ -55,7 +55,7 @@ pub(super) fn run<'s>(write: &mut Write<'s, '_>) -> Passed<'s> {
             request.set_name(name);
         }
         (Operation::Update, "scale") => {
-            (*object, *stored) = scale::update(object, stored, &write.parent)
+            (**object, **stored) = scale::update(object, stored, &write.parent)
         }
         (Operation::Update, subresource) => storage.before_update(object, stored, subresource),
         _ => {}
