@@ -1,22 +1,17 @@
 //! What the policies would say of one logged write, found with as little work as settles it.
 
-use std::sync::{PoisonError, RwLock};
-
-use foldhash::HashMap;
 use serde::Serialize;
 
 use super::history::History;
 use super::outline::Outline;
 use super::question::Question;
 use super::write::{Doubt, Lack, Write, is_account};
-use crate::document::Problems;
+use crate::document::{Memo, Problems};
 use crate::enforcement::access::Needs;
 use crate::enforcement::render;
 use crate::inputs::Inputs;
-use crate::server::admit::Policy;
-use crate::server::{self, Decision, GroupVersionResource, Operation, Request};
 
-const MOST_PRECEDENTS: usize = 1024;
+use crate::server::{self, Decision, GroupVersionResource, Operation, Request};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -94,7 +89,7 @@ pub(super) struct Judge<'j> {
     has_only_our_policies: bool,
     may_read_names: bool,
     /// A few writers make nearly all writes. `None` stands for a question that has no general answer.
-    precedents: RwLock<HashMap<Question<'static>, Option<Ruling>>>,
+    precedents: Memo<Question<'static>, Option<Ruling>>,
 }
 
 impl<'j> Judge<'j> {
@@ -103,8 +98,8 @@ impl<'j> Judge<'j> {
         Self {
             inputs,
             has_only_our_policies: policies.iter().all(render::is_rendered),
-            may_read_names: policies.iter().any(Policy::may_read_request_name),
-            precedents: RwLock::default(),
+            may_read_names: policies.may_read_request_name(),
+            precedents: Memo::new(),
         }
     }
 
@@ -144,18 +139,13 @@ impl<'j> Judge<'j> {
         if !self.may_read_names {
             question = question.without_name();
         }
-        if let Some(known) = self.precedents.read().ok()?.get(&question) {
+        if let Some(known) = self.precedents.entries().get(&question) {
             return known.clone();
         }
         let ruling = Some(self.rule_on(write, &question)).filter(|ruling| ruling.is_general);
-        let mut precedents = self
-            .precedents
-            .write()
-            .unwrap_or_else(PoisonError::into_inner);
-        if precedents.len() == MOST_PRECEDENTS {
-            precedents.clear();
-        }
-        precedents.insert(question.into_owned(), ruling.clone());
+        self.precedents
+            .entries()
+            .insert(question.into_owned(), ruling.clone());
         ruling
     }
 

@@ -11,7 +11,9 @@ use crate::document::{
 };
 use crate::inputs::{Objects, Part, Sieve};
 use crate::report::{Annotated, Finding, json, text};
-use crate::server::{Answer, Asking, Decision, Depth, Requests, Review, Sending, Server};
+use crate::server::{
+    Answer, Asking, Decision, Depth, Precedents, Requests, Review, Sending, Server,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -47,8 +49,9 @@ pub(super) struct Args {
     sources: SourceFlags,
 }
 
-struct Evaluator {
-    server: Server,
+struct Evaluator<'s> {
+    server: &'s Server,
+    precedents: Precedents<'s>,
     requests: Requests,
     asking: Asking,
     output: Annotated,
@@ -66,6 +69,17 @@ struct Evaluated {
     findings: Vec<Finding>,
     /// `None` while there has been no request.
     exit: Option<Exit>,
+}
+
+impl Evaluated {
+    /// Most chunks have one answer, which need not be copied.
+    fn add(&mut self, text: String) {
+        if self.text.is_empty() {
+            self.text = text;
+        } else {
+            self.text += &text;
+        }
+    }
 }
 
 impl Args {
@@ -101,18 +115,20 @@ impl Args {
         let requests = self.request.requests(&sieve, &mut console.warnings)?;
         let mut objects = Objects::find(&self.files, sieve, &mut console.warnings)?;
         objects.share_context(&mut inputs, &mut console.warnings)?;
-        let evaluator = Evaluator {
-            server: inputs.server,
-            requests,
-            asking: Asking {
-                with_rbac: self.rbac,
-                with_trace: self.output == Annotated::Text,
-                depth: if self.policy_only {
-                    Depth::PolicyOnly
-                } else {
-                    Depth::Whole
-                },
+        let asking = Asking {
+            with_rbac: self.rbac,
+            with_trace: self.output == Annotated::Text,
+            depth: if self.policy_only {
+                Depth::PolicyOnly
+            } else {
+                Depth::Whole
             },
+        };
+        let evaluator = Evaluator {
+            server: &inputs.server,
+            precedents: Precedents::new(&inputs.server, asking),
+            requests,
+            asking,
             output: self.output,
             explain: self.explain,
             show_request: self.show_request,
@@ -150,18 +166,15 @@ fn conclude(exit: Option<Exit>, console: &mut Console) -> Result<Exit> {
     Ok(exit.unwrap_or(Exit::Done))
 }
 
-impl Evaluator {
+impl Evaluator<'_> {
     fn chunk(&self, chunk: Chunk, sieve: &Sieve, part: &mut Part<Evaluated>) -> Result<()> {
         let mut warnings = Problems::default();
         let text = chunk.into_text()?;
         if let Some((review, origin)) = text.typed::<Review<Option<CheckedObject<'_>>>>() {
-            let answer = self.requests.answer_review(
-                review,
-                &origin,
-                &self.server,
-                self.asking,
-                &mut warnings,
-            )?;
+            let request = self
+                .requests
+                .of_review(review, &origin, self.server, &mut warnings)?;
+            let answer = self.precedents.review(request);
             self.report(
                 &answer.decided_by_policies(|| origin.start())?,
                 &origin,
@@ -198,7 +211,7 @@ impl Evaluator {
         };
         let answer = self
             .requests
-            .answer(&object, &self.server, self.asking, warnings)?;
+            .answer(&object, self.server, self.asking, warnings)?;
         if let Some(answer) = self.server.qualified(answer, &object, warnings)? {
             self.report(&answer, &object.origin, warnings, into);
         }
@@ -214,32 +227,31 @@ impl Evaluator {
     ) {
         warnings.extend(answer.warnings());
         match self.output {
-            Annotated::Text => into.text += &text::eval::verdict(answer, &origin.start()),
+            Annotated::Text => into.add(text::eval::verdict(answer, &origin.start())),
             Annotated::Json => {
                 let own: Vec<_> = warnings
                     .iter()
                     .map(|one| self.strictness.judged(one))
                     .collect();
                 let problems = self.common.iter().chain(&own).collect();
-                into.text += &json::review(
+                into.add(json::review(
                     answer,
                     self.server.stored(answer),
                     self.show_request,
                     problems,
-                );
+                ));
             }
             // Its lines stand alone, so none need be kept.
-            Annotated::Github => {
-                into.text += &self
-                    .output
-                    .of_findings(&Finding::of_answer(answer, &origin.start()), None)
-            }
+            Annotated::Github => into.add(
+                self.output
+                    .of_findings(&Finding::of_answer(answer, &origin.start()), None),
+            ),
             _ => into
                 .findings
                 .extend(Finding::of_answer(answer, &origin.start())),
         }
         if self.explain {
-            into.text += &text::explain::steps(&answer.outcome);
+            into.add(text::explain::steps(&answer.outcome));
         }
         into.exit = into.exit.max(Some(exit_of(&answer.decision)));
     }

@@ -24,6 +24,11 @@ impl Deferred {
             .map_or(self.written.is_some(), Json::is_object)
     }
 
+    /// False only if nothing has read it.
+    pub(crate) fn is_built(&self) -> bool {
+        self.built.get().is_some()
+    }
+
     fn build(&self) -> Option<Json> {
         let (source, start) = self.written.as_ref()?;
         Json::deserialize(&mut serde_json::Deserializer::from_str(
@@ -197,7 +202,7 @@ mod tests {
                 serde_json::from_str::<Json>(object).unwrap(),
             );
             assert_eq!(deferred.is_object(), json.is_object());
-            assert!(deferred.built.get().is_none());
+            assert!(!deferred.is_built());
             assert_eq!(*deferred, json);
         }
     }

@@ -11,6 +11,7 @@ mod json;
 mod key_path;
 mod kustomization;
 mod list;
+mod memo;
 mod moment;
 mod parallel;
 mod parse;
@@ -36,6 +37,7 @@ pub(crate) use files::Input;
 pub(crate) use json::{Json, JsonExt, JsonMap};
 pub(crate) use key_path::{KeyPath, Step, differences};
 pub(crate) use kustomization::{FileSet, Kustomization, PATCH_LISTS};
+pub(crate) use memo::Memo;
 pub(crate) use moment::Moment;
 pub(crate) use parallel::{BATCH_BYTES, map_in_order};
 

@@ -12,6 +12,7 @@ mod kinds;
 mod managed;
 mod namespace;
 mod plugin;
+mod precedents;
 mod profile;
 mod rbac;
 mod request;
@@ -36,6 +37,7 @@ pub(crate) use group_version::{GroupResource, GroupVersionKind, GroupVersionReso
 pub(crate) use kinds::Kinds;
 
 pub(crate) use namespace::NAME_LABEL;
+pub(crate) use precedents::Precedents;
 pub(crate) use profile::{KubeVersion, Profile};
 pub(crate) use rbac::{Grant, Member, Names, Rbac, Right};
 pub(crate) use request::{Body, Operation, Request};

@@ -36,13 +36,9 @@ impl Requests {
         warnings: &mut Problems,
     ) -> Result<Answer<'s>, Problem> {
         if document.kind() == Review::KIND {
-            return self.answer_review(
-                Review::read(document)?,
-                &document.origin,
-                server,
-                asking,
-                warnings,
-            );
+            let request =
+                self.of_review(Review::read(document)?, &document.origin, server, warnings)?;
+            return Ok(server.review(request, asking));
         }
         if is_within_slips(document.kind(), Review::KIND, 2) {
             let message = format!("there is no kind `{}`", document.kind());
@@ -91,19 +87,18 @@ impl Requests {
         )
     }
 
-    pub(crate) fn answer_review<'s>(
+    pub(crate) fn of_review(
         &self,
         review: Review<impl Deferrable>,
         origin: &Origin,
-        server: &'s Server,
-        asking: Asking,
+        server: &Server,
         warnings: &mut Problems,
-    ) -> Result<Answer<'s>, Problem> {
+    ) -> Result<Request, Problem> {
         let request = review.into_request(origin, |kind| {
             route::resolve(kind, &server.cluster.kinds, &server.policies)
         })?;
         warnings.extend(self.review_warning(&request));
-        Ok(server.review(request, asking))
+        Ok(request)
     }
 
     fn review_warning(&self, request: &Request) -> Option<Problem> {

@@ -11,7 +11,7 @@ use crate::cel::{self, Trace, Unknown, Value};
 use crate::document::{Json, Problems};
 use crate::server::status::{Reason, Status};
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Outcome<'p> {
     /// The policies that applied.
     pub(crate) matched: Vec<&'p Policy>,
@@ -47,7 +47,7 @@ pub(crate) struct Failure<'p> {
     pub(crate) is_error: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Step<'p> {
     Skipped {
         policy: &'p Policy,
@@ -74,7 +74,7 @@ pub(crate) enum Step<'p> {
 }
 
 /// What an expression came to, in a form that outlives the request.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Evaluation {
     Bool(bool),
     /// As a literal, cut short.

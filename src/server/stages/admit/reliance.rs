@@ -22,6 +22,10 @@ impl Policies {
         })
     }
 
+    pub(crate) fn may_read_request_name(&self) -> bool {
+        self.iter().any(Policy::may_read_request_name)
+    }
+
     pub(crate) fn param_kinds(&self) -> impl Iterator<Item = &str> {
         self.all()
             .filter_map(|policy| Some(policy.param_kind.as_ref()?.kind.as_str()))
@@ -64,7 +68,7 @@ impl Policy {
     }
 
     /// Whether its answer may hang on the name in the request, as against that in the object.
-    pub(crate) fn may_read_request_name(&self) -> bool {
+    fn may_read_request_name(&self) -> bool {
         self.all_criteria().any(Criteria::lists_names)
             || self.expressions().any(|one| {
                 one.program.may_read_field("request", "name")
