@@ -1,6 +1,6 @@
 //! Works through a stream on every core, in order and in bounded memory.
 
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{LazyLock, Mutex};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -45,21 +45,45 @@ pub(crate) fn map_in_order<T: Send, R>(
     let (hand_on, first_turn) = sync_channel(1);
     let _ = hand_on.send(sink);
     let queue = Mutex::new((batches, first_turn));
-    let take = || {
-        let (batches, last_turn) = &mut *queue.lock().ok()?;
-        let (batch, (hand_on, next_turn)) = (batches.next()?, sync_channel(1));
-        Some((batch, std::mem::replace(last_turn, next_turn), hand_on))
+    let work_on_next = || {
+        let (batch, turn, hand_on) = {
+            let (batches, last_turn) = &mut *queue.lock().ok()?;
+            let (batch, (hand_on, next_turn)) = (batches.next()?, sync_channel(1));
+            (batch, std::mem::replace(last_turn, next_turn), hand_on)
+        };
+        let results = batch.into_iter().map(&work).collect();
+        Some(Done {
+            results,
+            turn,
+            hand_on,
+        })
     };
-    let results = pool.broadcast(|_| {
-        while let Some((batch, turn, hand_on)) = take() {
-            let done: Vec<_> = batch.into_iter().map(&work).collect();
-            let Ok(mut sink) = turn.recv() else { break };
-            done.into_iter().try_for_each(&mut sink)?;
-            let _ = hand_on.send(sink);
-        }
-        Ok(())
-    });
+    let results = pool.broadcast(|_| sink_each(std::iter::from_fn(&work_on_next)));
     results.into_iter().collect()
+}
+
+/// A batch that has been worked on, and waits for the sink.
+struct Done<R, S> {
+    results: Vec<R>,
+    turn: Receiver<S>,
+    hand_on: SyncSender<S>,
+}
+
+/// Rather than sleep until the turn of a batch comes, it works one ahead.
+fn sink_each<R, S: FnMut(R) -> Result<()>>(
+    batches: impl Iterator<Item = Done<R, S>>,
+) -> Result<()> {
+    let mut batches = batches.peekable();
+    while let Some(done) = batches.next() {
+        let sink = done.turn.try_recv().or_else(|_| {
+            batches.peek();
+            done.turn.recv()
+        });
+        let Ok(mut sink) = sink else { break };
+        done.results.into_iter().try_for_each(&mut sink)?;
+        let _ = done.hand_on.send(sink);
+    }
+    Ok(())
 }
 
 fn batches<T>(

@@ -21,6 +21,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use jiff::SignedDuration;
+use smallvec::SmallVec;
 
 use self::account::{Account, Break};
 use self::envelope::BadLine;
@@ -45,7 +46,7 @@ pub(crate) struct Logs {
 struct Opened {
     line: Line,
     /// Each with its packed fields, or with nothing if it is not wanted.
-    events: Vec<(Head, Vec<u8>)>,
+    events: SmallVec<[(Head, Vec<u8>); 1]>,
     flaw: Option<BadLine>,
 }
 
@@ -182,7 +183,7 @@ fn no_room(error: io::Error) -> Problem {
 
 impl Opened {
     fn new(line: Line, wanted: Wanted<'_>) -> Self {
-        let mut events = Vec::new();
+        let mut events = SmallVec::new();
         let opened = envelope::open(&line.bytes, &mut |event| {
             let packed = event.is_wanted(wanted).then(|| event.fields.pack());
             events.push((event.head(), packed.unwrap_or_default()));

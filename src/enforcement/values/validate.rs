@@ -1,11 +1,13 @@
 //! From merged values to typed ones, or to every problem in them.
 
+use std::sync::LazyLock;
+
 use super::layers::Layered;
 use super::rules::Rules;
 use super::types::{ROOT_KEY, Values};
 use crate::document::schema::{self, Fault};
 use crate::document::{
-    Code, JsonExt, KeyPath, Placeholder, Problem, Problems, Result, Severity, Step,
+    Code, Json, JsonExt, KeyPath, Placeholder, Problem, Problems, Result, Severity, Step,
 };
 use crate::server::Profile;
 
@@ -17,6 +19,8 @@ const FREE_TEXT: [&str; 5] = [
     "reason",
     "denialHint",
 ];
+
+static SCHEMA: LazyLock<Json> = LazyLock::new(schema::of::<Values>);
 
 impl Layered {
     pub(crate) fn validate(
@@ -39,7 +43,7 @@ impl Layered {
         }
 
         let mut faults = Vec::new();
-        schema::conform(&mut value, &schema::of::<Values>(), &root, &mut faults);
+        schema::conform(&mut value, &SCHEMA, &root, &mut faults);
         faults.retain(|fault| !mended.contains(&fault.path));
         let values: Values = serde_json::from_value(value).map_err(|error| {
             Problem::error(
