@@ -73,6 +73,8 @@ pub(super) struct Ruling {
     pub(super) needs: Needs,
     /// It would be the same for any objects that differ from each other, and any namespace.
     is_general: bool,
+    /// The objects may give the refusal other words.
+    has_unknown_message: bool,
 }
 
 /// How far a write is settled before the writes that came before it are known.
@@ -122,7 +124,7 @@ impl<'j> Judge<'j> {
         let is_settled = match ruling.judgement.as_ref().map(|judgement| judgement.verdict) {
             None => true,
             Some(Verdict::Allowed) => self.has_only_our_policies || !may_be_idle,
-            Some(Verdict::Denied) => !may_be_idle,
+            Some(Verdict::Denied) => !may_be_idle && !ruling.has_unknown_message,
             Some(Verdict::Undecided) => false,
         };
         if is_settled {
@@ -187,7 +189,8 @@ impl<'j> Judge<'j> {
     fn rule(&self, write: &Write, request: &Request) -> Ruling {
         let server = &self.inputs.server;
         let outcome = server.policies.admit(&server.cluster, request);
-        let is_certain = outcome.is_certain();
+        let has_unknown_message = outcome.has_unknown_message;
+        let is_certain = outcome.undecided.is_empty() && !has_unknown_message;
         let outcome = outcome.without_harmless_doubts();
         let judgement = match outcome.decision() {
             Decision::Unmatched => None,
@@ -210,6 +213,7 @@ impl<'j> Judge<'j> {
             .then(|| Needs::of(request, write.merge_patch()));
         Ruling {
             is_general: is_certain && needs.is_none(),
+            has_unknown_message,
             judgement,
             assumptions: outcome.assumptions,
             needs: needs.unwrap_or_default(),

@@ -28,6 +28,7 @@ mod reports;
 mod slips;
 mod snapshots;
 mod story;
+mod streams;
 mod suites;
 #[path = "../support/mod.rs"]
 mod support;

@@ -116,7 +116,8 @@ fn blocks(table: &'static str) -> impl Iterator<Item = (&'static str, &'static s
     ends.filter_map(move |end| {
         let block = table.get(start..end)?;
         start = end + 2;
-        block.split_once('\n')
+        let (name, rows) = block.split_at(memchr::memchr(b'\n', block.as_bytes())?);
+        Some((name, &rows[1..]))
     })
 }
 

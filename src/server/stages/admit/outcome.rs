@@ -22,7 +22,7 @@ pub(crate) struct Outcome<'p> {
     pub(crate) annotations: BTreeMap<String, Vec<String>>,
     pub(crate) undecided: Vec<(&'p Policy, Unknown)>,
     /// The text of a failure hangs on something unknown, so its fixed `message` stands in.
-    pub(super) has_unknown_message: bool,
+    pub(crate) has_unknown_message: bool,
     /// Warnings about what was taken for granted of the cluster.
     pub(crate) assumptions: Problems,
     /// What the stages before the policies tell the client.
@@ -146,11 +146,6 @@ impl Failure<'_> {
 }
 
 impl<'p> Outcome<'p> {
-    /// Nothing that is unknown bears on what the client is told.
-    pub(crate) fn is_certain(&self) -> bool {
-        self.undecided.is_empty() && !self.has_unknown_message
-    }
-
     pub(crate) fn failures_that(&self, action: Action) -> impl Iterator<Item = &Failure<'p>> {
         self.failures
             .iter()
