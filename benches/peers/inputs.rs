@@ -46,6 +46,23 @@ pub fn review(index: usize) -> Value {
     }})
 }
 
+/// The worst case: nobody writes twice, and the policy reads the objects before it refuses.
+fn stranger(index: usize) -> Value {
+    json!({"username": format!("person-{index}"), "groups": ["engineers", "system:authenticated"]})
+}
+
+pub fn review_by_a_stranger(index: usize) -> Value {
+    let mut review = review(index);
+    review["request"]["userInfo"] = stranger(index);
+    review
+}
+
+pub fn event_of_a_stranger(index: usize) -> Value {
+    let mut event = event(index);
+    event["user"] = stranger(index);
+    event
+}
+
 /// A third are writes to 1,000 recipes, with bodies; a third are reads; a third are other writes.
 pub fn event(index: usize) -> Value {
     let (name, turn) = (format!("recipe-{}", index / 3 % 1000), index / 3);

@@ -133,7 +133,30 @@ fn peers(folder: &Path) {
         |output| output.matches("\nkind: ").count(),
     );
 
-    let reviews = || (0..100_000).map(|index| inputs::review(index).to_string());
+    eval_beside_opa(folder, "by three writers", inputs::review);
+    eval_beside_opa(folder, "each by a new writer", inputs::review_by_a_stranger);
+    replay_beside_jq(
+        folder,
+        "a third of it judged",
+        EVENTS_IN_300_MB,
+        inputs::event,
+    );
+    replay_beside_jq(
+        folder,
+        "a third of it judged, each by a new writer",
+        EVENTS_IN_300_MB,
+        inputs::event_of_a_stranger,
+    );
+    replay_beside_jq(
+        folder,
+        "a fiftieth of it judged",
+        230_000,
+        inputs::event_of_a_quiet_plant,
+    );
+}
+
+fn eval_beside_opa(folder: &Path, writers: &str, review: fn(usize) -> serde_json::Value) {
+    let reviews = || (0..100_000).map(|index| review(index).to_string());
     inputs::write(&folder.join("reviews.jsonl"), reviews());
     inputs::write(
         &folder.join("reviews.json"),
@@ -144,21 +167,13 @@ fn peers(folder: &Path) {
         "opa eval -f raw -d rule.rego -i reviews.json data.bench.responses".to_owned(),
     ];
     let work = format!(
-        "`eval` of 100,000 reviews ({} MB), beside `opa eval`",
+        "`eval` of 100,000 reviews ({} MB) {writers}, beside `opa eval`",
         megabytes(&folder.join("reviews.jsonl"))
     );
     compare(
         &work,
         eval.map(|line| measure(folder, &line, 3)),
         |output| output.matches("\"allowed\":false").count(),
-    );
-
-    replay_beside_jq(folder, "a third", EVENTS_IN_300_MB, inputs::event);
-    replay_beside_jq(
-        folder,
-        "a fiftieth",
-        230_000,
-        inputs::event_of_a_quiet_plant,
     );
 }
 
@@ -176,7 +191,7 @@ fn replay_beside_jq(
         format!("jq -c {SELECT_WRITES} audit.log"),
     ];
     let work = format!(
-        "`replay` of a {} MB log, {share} of it judged, beside `jq`",
+        "`replay` of a {} MB log, {share}, beside `jq`",
         megabytes(&log)
     );
     compare(
