@@ -10,7 +10,6 @@ use crate::document::{Memo, Problems};
 use crate::enforcement::access::Needs;
 use crate::enforcement::render;
 use crate::inputs::Inputs;
-
 use crate::server::{self, Decision, GroupVersionResource, Operation, Request};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -71,10 +70,23 @@ pub(super) struct Ruling {
     pub(super) assumptions: Problems,
     /// Of an account that is not plainly admitted.
     pub(super) needs: Needs,
-    /// It would be the same for any objects that differ from each other, and any namespace.
-    is_general: bool,
-    /// The objects may give the refusal other words.
-    has_unknown_message: bool,
+    /// Nothing unknown was read: not the objects, but to see that they differ, nor the namespace's labels.
+    is_certain: bool,
+}
+
+impl Ruling {
+    fn verdict(&self) -> Option<Verdict> {
+        self.judgement.as_ref().map(|judgement| judgement.verdict)
+    }
+
+    fn stops_an_account(&self, write: &Write) -> bool {
+        self.verdict() > Some(Verdict::Allowed) && is_account(&write.user.username)
+    }
+
+    /// It holds for every write that asks the same question, and changes something. What an account needs differs.
+    fn is_general(&self, write: &Write) -> bool {
+        self.is_certain && !self.stops_an_account(write)
+    }
 }
 
 /// How far a write is settled before the writes that came before it are known.
@@ -121,32 +133,33 @@ impl<'j> Judge<'j> {
         // The bodies may show that an update changed nothing, or that a collection was empty.
         let may_be_idle = write.response_body.is_some()
             && (write.operation == Operation::Update || write.name.is_empty());
-        let is_settled = match ruling.judgement.as_ref().map(|judgement| judgement.verdict) {
+        let is_settled = match ruling.verdict() {
+            _ if !ruling.is_certain => false,
             None => true,
             Some(Verdict::Allowed) => self.has_only_our_policies || !may_be_idle,
-            Some(Verdict::Denied) => !may_be_idle && !ruling.has_unknown_message,
-            Some(Verdict::Undecided) => false,
+            Some(Verdict::Denied | Verdict::Undecided) => !may_be_idle,
         };
         if is_settled {
             Early::Settled(ruling)
-        } else if ruling.is_general {
+        } else if ruling.is_general(write) {
             Early::IfChanged(ruling)
         } else {
             Early::Open
         }
     }
 
+    /// Asks about an object of any name, where that is all the same: a policy that reads it is then not certain.
     fn general_ruling(&self, write: &Write, outline: &Outline) -> Option<Ruling> {
         let mut question = Question::of(write, outline);
         if !self.may_read_names {
             question = question.without_name();
         }
-        if let Some(known) = self.precedents.entries().get(&question) {
+        if let Some(known) = self.precedents.lock().get(&question) {
             return known.clone();
         }
-        let ruling = Some(self.rule_on(write, &question)).filter(|ruling| ruling.is_general);
+        let ruling = Some(self.rule_on(write, &question)).filter(|ruling| ruling.is_general(write));
         self.precedents
-            .entries()
+            .lock()
             .insert(question.into_owned(), ruling.clone());
         ruling
     }
@@ -189,8 +202,7 @@ impl<'j> Judge<'j> {
     fn rule(&self, write: &Write, request: &Request) -> Ruling {
         let server = &self.inputs.server;
         let outcome = server.policies.admit(&server.cluster, request);
-        let has_unknown_message = outcome.has_unknown_message;
-        let is_certain = outcome.undecided.is_empty() && !has_unknown_message;
+        let is_certain = outcome.undecided.is_empty() && !outcome.has_met_unknown;
         let outcome = outcome.without_harmless_doubts();
         let judgement = match outcome.decision() {
             Decision::Unmatched => None,
@@ -206,17 +218,15 @@ impl<'j> Judge<'j> {
             }),
             _ => Some(ALLOWED),
         };
-        let is_stopped = judgement
-            .as_ref()
-            .is_some_and(|one| one.verdict != Verdict::Allowed);
-        let needs = (is_stopped && is_account(&write.user.username))
-            .then(|| Needs::of(request, write.merge_patch()));
-        Ruling {
-            is_general: is_certain && needs.is_none(),
-            has_unknown_message,
+        let mut ruling = Ruling {
             judgement,
             assumptions: outcome.assumptions,
-            needs: needs.unwrap_or_default(),
+            needs: Needs::default(),
+            is_certain,
+        };
+        if ruling.stops_an_account(write) {
+            ruling.needs = Needs::of(request, write.merge_patch());
         }
+        ruling
     }
 }

@@ -58,7 +58,7 @@ impl Failure {
 
 impl Marks {
     /// Most events have only the authorizer's two annotations, and looking costs less than parsing.
-    pub(super) fn may_be_in(annotations: &str) -> bool {
+    fn may_be_in(annotations: &str) -> bool {
         static SIGNS: LazyLock<Option<Regex>> = LazyLock::new(|| {
             Regex::new(&format!(
                 "bypass|{GRANT_MARK}|validation_failure|truncated|-marks"

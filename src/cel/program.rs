@@ -33,7 +33,8 @@ impl Program {
 
     /// False only if each use of the variable `global` at once selects another field.
     pub(crate) fn may_read_field(&self, global: &str, field: &str) -> bool {
-        let selects_another = |expr: &&Expr| matches!(&expr.kind, Kind::Select(operand, selected, _) if is_global(operand, global) && selected != field);
+        let selects_another =
+            |expr: &&Expr| field_of_global(expr, global).is_some_and(|selected| selected != field);
         let uses = self.root.nodes().filter(|expr| is_global(expr, global));
         uses.count() > self.root.nodes().filter(selects_another).count()
     }
@@ -48,6 +49,13 @@ impl Program {
 
 fn is_global(expr: &Expr, global: &str) -> bool {
     matches!(expr.kind, Kind::Global(name) if name == global)
+}
+
+fn field_of_global<'e>(expr: &'e Expr, global: &str) -> Option<&'e str> {
+    match &expr.kind {
+        Kind::Select(operand, field, _) if is_global(operand, global) => Some(field),
+        _ => None,
+    }
 }
 
 fn selected_field(expr: &Expr) -> Option<&str> {

@@ -20,7 +20,7 @@ impl<K, V> Memo<K, V> {
     }
 
     /// This core's entries, with room for one more. All are forgotten when there is none.
-    pub(crate) fn entries(&self) -> MutexGuard<'_, HashMap<K, V>> {
+    pub(crate) fn lock(&self) -> MutexGuard<'_, HashMap<K, V>> {
         let core = rayon::current_thread_index().unwrap_or(0) % CORES_APART;
         let mut entries = self.0[core]
             .0
@@ -41,9 +41,9 @@ mod tests {
     fn it_keeps_the_latest_entry_and_never_grows_past_its_bound() {
         let memo = Memo::new();
         for key in 0..MOST_ENTRIES + 10 {
-            memo.entries().insert(key, ());
+            memo.lock().insert(key, ());
         }
-        assert_eq!(memo.entries().len(), 10);
-        assert!(memo.entries().contains_key(&(MOST_ENTRIES + 9)));
+        assert_eq!(memo.lock().len(), 10);
+        assert!(memo.lock().contains_key(&(MOST_ENTRIES + 9)));
     }
 }

@@ -40,7 +40,6 @@ pub(crate) use kustomization::{FileSet, Kustomization, PATCH_LISTS};
 pub(crate) use memo::Memo;
 pub(crate) use moment::Moment;
 pub(crate) use parallel::{BATCH_BYTES, map_in_order};
-
 pub(crate) use placeholder::{Placeholder, is_encrypted};
 pub(crate) use preview::Previewed;
 pub(crate) use problem::{

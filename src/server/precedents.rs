@@ -36,7 +36,7 @@ impl<'s> Precedents<'s> {
             return self.server.review(request, self.asking);
         }
         let hash = FixedState::default().hash_one(self.circumstances(&request));
-        if let Some((earlier, outcome)) = self.known.entries().get(&hash)
+        if let Some((earlier, outcome)) = self.known.lock().get(&hash)
             && self.circumstances(earlier) == self.circumstances(&request)
         {
             return Answer {
@@ -53,7 +53,7 @@ impl<'s> Precedents<'s> {
                 ..answer.request.clone()
             };
             self.known
-                .entries()
+                .lock()
                 .insert(hash, (without_objects, answer.outcome.clone()));
         }
         answer
@@ -61,7 +61,7 @@ impl<'s> Precedents<'s> {
 
     /// All that a policy can read of a review, but for its objects.
     fn circumstances<'r>(&self, request: &'r Request) -> impl Hash + Eq + use<'r> {
-        // Every field is named, so that a new one cannot be forgotten. A review sets none of the last two.
+        // Every field is named, so that a new one cannot be forgotten. A review has no `namespace_object`.
         let Request {
             kind,
             resource,

@@ -216,6 +216,24 @@ fn replay_words_each_refusal_from_its_own_object() {
 }
 
 #[test]
+fn replay_charges_for_the_object_even_where_the_writer_settles_the_expression() {
+    let expression = "object.spec.a.all(x, object.spec.a.all(y, x == y)) || request.userInfo.username == 'plain'";
+    let policy = policy(&json!({"expression": expression}), &[], &json!({})).replace("UPDATE", "*");
+    let events = [("update", 1000), ("update", 10), ("create", 1000)]
+        .into_iter()
+        .zip(1..)
+        .map(|((verb, size), version)| {
+            let mut event = Update { odd: None, version }.event();
+            event["verb"] = verb.into();
+            event["responseObject"]["spec"]["a"] = vec![1; size].into();
+            event
+        });
+    let answers = answers("replay", &policy, events);
+    let verdicts = Vec::from_iter(answers.iter().map(|answer| &answer["verdict"]));
+    assert_eq!(verdicts, ["denied", "allowed", "denied"]);
+}
+
+#[test]
 fn an_update_that_changed_nothing_passes_between_refused_ones() {
     let events = [1, 2, 2, 3].map(|version| Update { odd: None, version }.event());
     let answers =

@@ -98,6 +98,10 @@ impl Finder<'_> {
                 _ => return self.flaw = Some(BadLine::Damaged),
             }
             text = &text[start + values.byte_offset()..];
+            // A line that has lost its middle may close early. The members that follow then belong to nothing.
+            if text[..start_of_json(text).unwrap_or(text.len())].contains("\":") {
+                self.flaw = Some(BadLine::Damaged);
+            }
         }
     }
 
@@ -222,6 +226,16 @@ mod tests {
             assert_eq!(found(line), (0, Err(why)));
         }
         assert_eq!(open(b"\xff", &mut |_| {}), Err(BadLine::NotUtf8));
+    }
+
+    #[test]
+    fn members_after_the_end_of_an_event_are_damage() {
+        let text = event(json!({})).to_string();
+        assert_eq!(
+            found(&format!(r#"{text},"objectRef":{{"name":"a"}}}}"#)),
+            (1, Err(BadLine::Damaged))
+        );
+        assert_eq!(found(&format!("{text},")), (1, Ok(())));
     }
 
     #[test]

@@ -6,7 +6,6 @@ use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use jiff::Timestamp;
-use serde::de::IgnoredAny;
 
 use super::fields::{Fields, Key};
 use super::identity;
@@ -99,15 +98,7 @@ enum Fate {
 impl<'a> Logged<'a> {
     /// `None` for anything but one event.
     pub(super) fn read(text: &'a str) -> Option<Self> {
-        Self::of(Fields::of(text)?).filter(Self::has_sound_marks)
-    }
-
-    /// Damaged ones would pass for none. A damaged user or body is reported when it is read.
-    fn has_sound_marks(&self) -> bool {
-        let annotations = self.fields.json(Key::Annotations);
-        annotations
-            .filter(|text| self.object_ref.is_some() && Marks::may_be_in(text))
-            .is_none_or(|text| serde_json::from_str::<IgnoredAny>(text).is_ok())
+        Self::of(Fields::of(text)?)
     }
 
     pub(super) fn of(fields: Fields<'a>) -> Option<Self> {

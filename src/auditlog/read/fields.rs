@@ -66,10 +66,6 @@ pub(super) struct Fields<'a>([&'a str; Key::COUNT]);
 impl<'a> Fields<'a> {
     /// `None` for anything but one JSON object, and for one that has a field twice.
     pub(super) fn of(text: &'a str) -> Option<Self> {
-        // A crash can also leave zeros in the place of what it lost.
-        if memchr::memchr(SEPARATOR, text.as_bytes()).is_some() {
-            return None;
-        }
         skim::pick_by(text, |name| Some(Key::named(name)? as usize)).map(Self)
     }
 

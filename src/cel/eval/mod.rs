@@ -35,6 +35,9 @@ pub(crate) trait Activation<'a> {
     /// A field of [`Value::Lazy`]; `None` when there is no such field.
     fn lazy_field(&self, name: &str) -> Option<Outcome<'a>>;
     fn effort(&self) -> &Effort;
+
+    /// Is told when an operand or a whole expression is unknown.
+    fn meet_unknown(&self) {}
 }
 
 impl Program {
@@ -47,7 +50,6 @@ impl Program {
     ) -> Outcome<'a> {
         let mut evaluator = Evaluator {
             activation,
-
             locals: Vec::new(),
             unpaid: Vec::new(),
             cost: 0,
@@ -58,13 +60,12 @@ impl Program {
         spent.set(spent.get().saturating_add(evaluator.cost));
         // The limit stands even if an operand has absorbed its error.
         evaluator.charge(0)?;
-        outcome
+        outcome.inspect_err(|error| evaluator.tell_of(error))
     }
 }
 
 struct Evaluator<'a, 'r> {
     activation: &'r dyn Activation<'a>,
-
     /// The variables of the macros under way, by slot.
     locals: Vec<Value<'a>>,
     unpaid: Vec<Unpaid>,
@@ -160,7 +161,16 @@ impl<'a> Evaluator<'a, '_> {
         match self.evaluate(expr) {
             Ok(Value::Bool(holds)) => Ok(holds),
             Ok(_) => Err(Error::no_such_overload()),
-            Err(error) => Err(error),
+            Err(error) => {
+                self.tell_of(&error);
+                Err(error)
+            }
+        }
+    }
+
+    fn tell_of(&self, error: &Error) {
+        if matches!(error, Error::Unknown(_)) {
+            self.activation.meet_unknown();
         }
     }
 

@@ -21,8 +21,8 @@ pub(crate) struct Outcome<'p> {
     /// By `policy/key`, each with its distinct values.
     pub(crate) annotations: BTreeMap<String, Vec<String>>,
     pub(crate) undecided: Vec<(&'p Policy, Unknown)>,
-    /// The text of a failure hangs on something unknown, so its fixed `message` stands in.
-    pub(crate) has_unknown_message: bool,
+    /// Even where that left the verdict decided, what is unknown may word a refusal, or cost more than the limit.
+    pub(crate) has_met_unknown: bool,
     /// Warnings about what was taken for granted of the cluster.
     pub(crate) assumptions: Problems,
     /// What the stages before the policies tell the client.

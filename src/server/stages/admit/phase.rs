@@ -187,6 +187,10 @@ impl<'a, 'p: 'a> Activation<'a> for Phase<'a, '_, 'p> {
     fn effort(&self) -> &Effort {
         &self.effort
     }
+
+    fn meet_unknown(&self) {
+        self.context.outcome.borrow_mut().has_met_unknown = true;
+    }
 }
 
 fn trimmed(namespace: &Body) -> Body {

@@ -196,12 +196,8 @@ impl<'r, 'c, 'p> Run<'r, 'c, 'p> {
             }
             (Ok(Value::Bool(true)), _) => {}
             (Ok(_), Ok(messages)) => {
-                let computed = messages[index].as_ref();
-                let message = message(validation, computed);
-                let mut outcome = self.context.outcome.borrow_mut();
-                outcome.has_unknown_message |=
-                    matches!(computed, Some(Err(cel::Error::Unknown(_))));
-                outcome.failures.push(Failure {
+                let message = message(validation, messages[index].as_ref());
+                self.context.outcome.borrow_mut().failures.push(Failure {
                     reason: validation.reason,
                     is_error: false,
                     ..self.failure(index, message)
