@@ -176,7 +176,12 @@ impl History {
         if write.is_for_collection() {
             return self.record_collection(write);
         }
-        if let Some(entry) = self.entry(write, &write.name) {
+        let collection = collection(write);
+        if let Some(entry) = self
+            .objects
+            .get(&collection)
+            .and_then(|objects| objects.get(&write.name))
+        {
             if entry.is_newer_than(outline) {
                 return;
             }
@@ -186,7 +191,7 @@ impl History {
         }
         match self.left_by(write, outline) {
             Some(stored) => {
-                let objects = self.objects.entry(collection(write)).or_default();
+                let objects = self.objects.entry(collection).or_default();
                 objects.insert(write.name.clone(), stored);
             }
             None => self.forget(write, &write.name),

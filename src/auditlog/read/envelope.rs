@@ -46,8 +46,10 @@ pub(super) fn open(record: &[u8], sink: Sink<'_>) -> Result<(), BadLine> {
     if text.is_empty() {
         return Ok(());
     }
-    if let Some(event) = Logged::read(text).filter(Logged::has_user) {
-        sink(&event);
+    if let Some(event) = &Logged::read(text)
+        && event.has_user()
+    {
+        sink(event);
         return Ok(());
     }
     let mut finder = Finder {

@@ -101,6 +101,7 @@ impl<'a> Logged<'a> {
         Self::of(Fields::of(text)?)
     }
 
+    #[inline]
     pub(super) fn of(fields: Fields<'a>) -> Option<Self> {
         let verb = fields.text(Key::Verb).filter(|verb| !verb.is_empty())?;
         let target = fields
@@ -310,6 +311,7 @@ impl<'a> Logged<'a> {
 }
 
 impl<'a> ResponseStatus<'a> {
+    #[inline]
     fn read(json: &'a str) -> Option<Self> {
         let [code, message] = skim::pick(json, ["code", "message"])?;
         Some(Self {
@@ -320,6 +322,7 @@ impl<'a> ResponseStatus<'a> {
 }
 
 impl<'a> ObjectRef<'a> {
+    #[inline]
     fn read(json: &'a str) -> Option<Self> {
         let names = [
             "apiGroup",

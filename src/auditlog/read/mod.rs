@@ -152,19 +152,21 @@ impl Logs {
         log: usize,
         is_abandoned: &AtomicBool,
     ) -> impl Iterator<Item = Result<Line, Break>> {
-        let mut opened = Some(file::open(&self.inputs[log], log, &self.watchers));
-        std::iter::from_fn(move || {
-            let mut records = match opened
-                .take()
-                .filter(|_| !is_abandoned.load(Ordering::Relaxed))?
-            {
-                Ok(records) => records,
-                Err(problems) => return Some(Err(Break::Opening(problems))),
-            };
-            let record = records.read().transpose()?;
-            opened = record.is_ok().then_some(Ok(records));
+        let (mut records, failure) = match file::open(&self.inputs[log], log, &self.watchers) {
+            Ok(records) => (Some(records), None),
+            Err(problems) => (None, Some(Err(Break::Opening(problems)))),
+        };
+        let read = move || {
+            if is_abandoned.load(Ordering::Relaxed) {
+                return None;
+            }
+            let record = records.as_mut()?.read().transpose()?;
+            if record.is_err() {
+                records = None;
+            }
             Some(record.map_err(Break::Reading))
-        })
+        };
+        failure.into_iter().chain(std::iter::from_fn(read))
     }
 }
 
@@ -244,25 +246,26 @@ impl Reading<'_> {
         }
         self.extent
             .add(head.time, &self.logs.period, self.logs.longest_silence);
-        let (write, made) = match prepared {
-            Some(Ok(both)) => *both,
+        let mut both = match prepared {
+            Some(Ok(both)) => both,
             Some(Err(problem)) => {
                 self.problems.push_once(problem);
                 return Ok(());
             }
             None => return Ok(()),
         };
+        let (write, made) = &mut *both;
         let is_due = match head.request {
             Some(request) if head.stage == Stage::RequestReceived => {
-                self.stages.hold(request, write);
+                self.stages.hold(request, both.0);
                 return Ok(());
             }
             Some(request) => self.stages.counts(request, head.stage, write.operation),
             None => head.stage == Stage::ResponseComplete,
         };
-        if let Some(made) = made.filter(|_| is_due) {
-            sink(&write, made)?;
-            self.problems.extend_once(unparsed_body(&write));
+        if let Some(made) = made.take_if(|_| is_due) {
+            sink(write, made)?;
+            self.problems.extend_once(unparsed_body(write));
         }
         Ok(())
     }

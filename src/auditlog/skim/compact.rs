@@ -1,6 +1,6 @@
 //! Checks an object that has no blanks between its tokens, a block at a time, and finds its members.
 //!
-//! serde_json takes three times as long to pass over it. What is accepted here is JSON; what is declined may be.
+//! serde_json takes twice as long. What is accepted here is JSON; what is declined may be.
 
 use super::tokens::{BLOCK_BYTES, Lexer, Places, Shift, Tokens, positions};
 

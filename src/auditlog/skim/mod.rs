@@ -16,6 +16,7 @@ use serde::de::IgnoredAny;
 const BLANKS: [char; 4] = [' ', '\t', '\n', '\r'];
 
 /// The values of the keys `names`. One that is absent is empty.
+#[inline(always)]
 pub(super) fn pick<'t, const N: usize>(object: &'t str, names: [&str; N]) -> Option<[&'t str; N]> {
     pick_by(object, |key| names.iter().position(|name| *name == key))
 }
@@ -29,7 +30,7 @@ pub(super) fn pick_by<const N: usize>(
     let is_compact = compact::each_member(object, |key, value| match place_of(key) {
         Some(place) => set_once(&mut values[place], value),
         // With an escape, it may be a picked key after all.
-        None => key.bytes().all(|byte| byte != b'\\').then_some(()),
+        None => (!has_escape(key)).then_some(()),
     });
     is_compact
         .map(|()| values)
@@ -59,6 +60,13 @@ fn pick_with_serde<const N: usize>(
     Some(values)
 }
 
+/// Looking at every byte is quicker than stopping early, for so few.
+#[inline(always)]
+fn has_escape(text: &str) -> bool {
+    text.bytes()
+        .fold(false, |found, byte| found | (byte == b'\\'))
+}
+
 fn set_once<'t>(place: &mut &'t str, value: &'t str) -> Option<()> {
     std::mem::replace(place, value).is_empty().then_some(())
 }
@@ -78,20 +86,25 @@ pub(super) fn given(value: &str) -> Option<&str> {
 }
 
 /// What `read` makes of a value, if that is given. The outer `None` is for one that it refuses.
+#[inline(always)]
 pub(super) fn optional<'t, T>(
     value: Option<&'t str>,
     read: impl FnOnce(&'t str) -> Option<T>,
 ) -> Option<Option<T>> {
-    value.map_or(Some(None), |value| read(value).map(Some))
+    match value {
+        Some(value) => read(value).map(Some),
+        None => Some(None),
+    }
 }
 
 /// A picked string, which is empty if it is not given. `None` for a value of another type.
+#[inline]
 pub(super) fn text(value: &str) -> Option<Cow<'_, str>> {
     let Some(value) = given(value) else {
         return Some(Cow::Borrowed(""));
     };
     let inside = value.strip_prefix('"')?.strip_suffix('"')?;
-    if memchr::memchr(b'\\', inside.as_bytes()).is_some() {
+    if has_escape(inside) {
         return serde_json::from_str(value).ok();
     }
     Some(Cow::Borrowed(inside))

@@ -51,10 +51,11 @@ impl Lexer {
     #[inline(always)]
     pub(super) fn tokens(&mut self, text: &[u8], start: usize) -> Option<Tokens> {
         let block = Block::first_of(&text[start..]);
-        if block.has_control_character() {
-            return None;
-        }
-        let escaped = self.escaped(block.places_of(b'\\'));
+        let escaped = if self.escapes_next || block.has_backslash_or_control() {
+            self.escaped(&block, text, start)?
+        } else {
+            0
+        };
         let quotes = block.places_of(b'"') & !escaped;
         let strings = self.strings(quotes);
         let outside = !(strings | quotes) & block.used;
@@ -67,10 +68,11 @@ impl Lexer {
         let scalars = outside & !(opening_brackets | closing_brackets | colons | commas);
         let scalar_starts = scalars & !self.scalars.after(scalars);
 
-        let is_sound = positions(start, escaped).all(|at| starts_with_escape(&text[at..]))
-            && positions(start, scalar_starts).all(|at| starts_with_scalar(&text[at..]));
+        for at in positions(start, scalar_starts) {
+            check_scalar(&text[at..])?;
+        }
         let starts = quotes & strings | opening_brackets | scalar_starts;
-        is_sound.then_some(Tokens {
+        Some(Tokens {
             opening_brackets,
             closing_brackets,
             colons,
@@ -82,49 +84,73 @@ impl Lexer {
 
     /// The places after a backslash that is not itself escaped.
     #[inline(always)]
-    fn escaped(&mut self, backslashes: Places) -> Places {
+    fn escaped(&mut self, block: &Block, text: &[u8], start: usize) -> Option<Places> {
+        if block.places_where(is_control) != 0 {
+            return None;
+        }
         let mut escaped = u128::from(self.escapes_next);
-        for at in positions(0, backslashes) {
-            escaped |= (1 << at & !escaped) << 1;
+        for at in positions(0, block.places_of(b'\\')) {
+            if escaped >> at & 1 == 0 {
+                check_escape(&text[start + at + 1..])?;
+                escaped |= 2 << at;
+            }
         }
         self.escapes_next = escaped >> BLOCK_BYTES == 1;
-        escaped as Places
+        Some(escaped as Places)
     }
 
     /// From each opening quote up to the closing one: the places where the count of quotes is odd.
     #[inline(always)]
     fn strings(&mut self, quotes: Places) -> Places {
-        let mut odd = quotes ^ Places::from(self.is_in_string);
+        let mut odd = quotes;
         for distance in [1, 2, 4, 8, 16, 32] {
             odd ^= odd << distance;
         }
-        self.is_in_string = odd >> (BLOCK_BYTES - 1) == 1;
-        odd
+        let strings = odd ^ if self.is_in_string { Places::MAX } else { 0 };
+        self.is_in_string = strings >> (BLOCK_BYTES - 1) == 1;
+        strings
     }
 }
 
 /// `text` follows a backslash.
-fn starts_with_escape(text: &[u8]) -> bool {
+fn check_escape(text: &[u8]) -> Option<()> {
     match text {
-        [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => true,
+        [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Some(()),
         [b'u', rest @ ..] => rest
-            .first_chunk::<4>()
-            .is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit)),
-        _ => false,
+            .first_chunk::<4>()?
+            .iter()
+            .all(u8::is_ascii_hexdigit)
+            .then_some(()),
+        _ => None,
     }
 }
 
-/// Whether all up to the next comma or closing bracket is one number, `true`, `false` or `null`.
+fn ends_a_scalar(byte: &u8) -> bool {
+    matches!(byte, b',' | b'}' | b']')
+}
+
+/// All of `text` up to the next comma or closing bracket must be one number, `true`, `false` or `null`.
 #[inline(always)]
-fn starts_with_scalar(text: &[u8]) -> bool {
-    let is_end = |byte: &u8| matches!(byte, b',' | b'}' | b']');
-    let digits = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    if text.get(digits).is_some_and(is_end) {
-        return digits == 1 || text[0] != b'0';
+fn check_scalar(text: &[u8]) -> Option<()> {
+    let digits = text.iter().position(|byte| !byte.is_ascii_digit())?;
+    if ends_a_scalar(&text[digits]) {
+        (digits == 1 || text[0] != b'0').then_some(())
+    } else {
+        check_word(text)
     }
-    let word = text.split(is_end).next().unwrap_or_default();
-    matches!(word, b"true" | b"false" | b"null")
-        || !word.contains(&b' ') && serde_json::from_slice::<IgnoredAny>(word).is_ok()
+}
+
+fn check_word(text: &[u8]) -> Option<()> {
+    match text.split(ends_a_scalar).next()? {
+        b"true" | b"false" | b"null" => Some(()),
+        word if word.contains(&b' ') => None,
+        word => serde_json::from_slice::<IgnoredAny>(word).ok().map(drop),
+    }
+}
+
+#[inline(always)]
+fn is_control(bytes: u8x32) -> u8x32 {
+    bytes.min(u8x32::splat(0x1f)).simd_eq(bytes)
 }
 
 struct Block {
@@ -168,8 +194,8 @@ impl Block {
     }
 
     #[inline(always)]
-    fn has_control_character(&self) -> bool {
-        let least = self.halves[0].min(self.halves[1]);
-        least.min(u8x32::splat(0x1f)).simd_eq(least).any()
+    fn has_backslash_or_control(&self) -> bool {
+        let ([low, high], backslash) = (self.halves, u8x32::splat(b'\\'));
+        (is_control(low.min(high)) | low.simd_eq(backslash) | high.simd_eq(backslash)).any()
     }
 }
