@@ -294,6 +294,30 @@ fn a_mutation_fails_on_what_the_server_cannot_convert() {
 }
 
 #[test]
+fn a_list_of_the_request_can_stand_in_a_plain_map_where_a_built_one_cannot() {
+    let scratch = Scratch::new();
+    let lists = json!({"type": "object", "additionalProperties": {"type": "array", "x-kubernetes-list-type": "set", "items": {"type": "string"}}});
+    let schema = json!({"type": "object", "properties": {"spec": lists}});
+    let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "phases.example.io"}, "spec": {
+        "group": "example.io", "scope": "Cluster", "names": {"plural": "phases", "kind": "Phase"},
+        "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}],
+    }});
+    let crd = scratch.write("crd.json", crd.to_string());
+    for (list, exit) in [
+        ("request.userInfo.groups", 0),
+        ("[object.metadata.name]", 1),
+    ] {
+        let policy = mutating(&scratch, &format!("Object{{spec: {{'a': {list}}}}}"));
+        let phase = "{apiVersion: example.io/v1, kind: Phase, metadata: {name: a}}";
+        dcs_with(
+            &format!("eval --policy {policy} --crds {crd} --as alice -"),
+            phase,
+        )
+        .exits(exit);
+    }
+}
+
+#[test]
 fn a_mutation_alone_does_not_pass_a_case_for_a_policy_that_never_matched() {
     let scratch = Scratch::new();
     let mutation = mutating(&scratch, "Object{spec: Object.spec{hostNetwork: false}}");

@@ -100,8 +100,7 @@ impl Finder<'_> {
                 _ => return self.flaw = Some(BadLine::Damaged),
             }
             text = &text[start + values.byte_offset()..];
-            // A line that has lost its middle may close early. The members that follow then belong to nothing.
-            if text[..start_of_json(text).unwrap_or(text.len())].contains("\":") {
+            if is_end_of_an_object(&text[..start_of_json(text).unwrap_or(text.len())]) {
                 self.flaw = Some(BadLine::Damaged);
             }
         }
@@ -162,6 +161,11 @@ impl Finder<'_> {
         self.events += 1;
         true
     }
+}
+
+/// A line that has lost its middle may close early. What follows its value then belongs to nothing.
+fn is_end_of_an_object(after_a_value: &str) -> bool {
+    after_a_value.contains("\":") || after_a_value.contains('}') && !after_a_value.contains('{')
 }
 
 /// A prefix may hold brackets too, as `[info]` and `{job="audit"}` do.
@@ -231,13 +235,18 @@ mod tests {
     }
 
     #[test]
-    fn members_after_the_end_of_an_event_are_damage() {
+    fn an_event_that_closes_early_is_damaged() {
         let text = event(json!({})).to_string();
-        assert_eq!(
-            found(&format!(r#"{text},"objectRef":{{"name":"a"}}}}"#)),
-            (1, Err(BadLine::Damaged))
-        );
-        assert_eq!(found(&format!("{text},")), (1, Ok(())));
+        for rest in [r#","objectRef":{"name":"a"}}"#, "}", "]}"] {
+            assert_eq!(
+                found(&format!("{text}{rest}")),
+                (1, Err(BadLine::Damaged)),
+                "{rest}"
+            );
+        }
+        for rest in [",", "]", r#" {job="audit"}"#] {
+            assert_eq!(found(&format!("{text}{rest}")), (1, Ok(())), "{rest}");
+        }
     }
 
     #[test]
