@@ -1,13 +1,12 @@
 //! From merged values to typed ones, or to every problem in them.
 
-use std::sync::LazyLock;
-
 use super::layers::Layered;
 use super::rules::Rules;
+use super::schema::STRICT;
 use super::types::{ROOT_KEY, Values};
 use crate::document::schema::{self, Fault};
 use crate::document::{
-    Code, Json, JsonExt, KeyPath, Placeholder, Problem, Problems, Result, Severity, Step,
+    Code, JsonExt, KeyPath, Placeholder, Problem, Problems, Result, Severity, Step,
 };
 use crate::server::Profile;
 
@@ -19,8 +18,6 @@ const FREE_TEXT: [&str; 5] = [
     "reason",
     "denialHint",
 ];
-
-static SCHEMA: LazyLock<Json> = LazyLock::new(schema::of::<Values>);
 
 impl Layered {
     pub(crate) fn validate(
@@ -43,7 +40,7 @@ impl Layered {
         }
 
         let mut faults = Vec::new();
-        schema::conform(&mut value, &SCHEMA, &root, &mut faults);
+        schema::conform(&mut value, &STRICT, &root, &mut faults);
         faults.retain(|fault| !mended.contains(&fault.path));
         let values: Values = serde_json::from_value(value).map_err(|error| {
             Problem::error(
