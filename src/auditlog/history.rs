@@ -1,7 +1,6 @@
 //! Follows objects through the log, because an event never holds the old object.
 
 use foldhash::HashMap;
-
 use serde_json::json;
 
 use super::namespaces::Namespaces;
@@ -84,7 +83,11 @@ fn name_of(object: &Json) -> &str {
 
 impl History {
     fn entry(&self, write: &Write, name: &str) -> Option<&Stored> {
-        self.objects.get(&collection(write))?.get(name)
+        self.entry_in(&collection(write), name)
+    }
+
+    fn entry_in(&self, collection: &(GroupResource, String), name: &str) -> Option<&Stored> {
+        self.objects.get(collection)?.get(name)
     }
 
     /// The object `name` before this write, in the write's version. One that cannot be parsed is not known.
@@ -177,11 +180,7 @@ impl History {
             return self.record_collection(write);
         }
         let collection = collection(write);
-        if let Some(entry) = self
-            .objects
-            .get(&collection)
-            .and_then(|objects| objects.get(&write.name))
-        {
+        if let Some(entry) = self.entry_in(&collection, &write.name) {
             if entry.is_newer_than(outline) {
                 return;
             }

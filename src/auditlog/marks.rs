@@ -1,8 +1,5 @@
 //! What admission policies, and the server itself, have written into an event's annotations.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde::Deserialize;
 
 use crate::document::JsonMap;
@@ -57,22 +54,21 @@ impl Failure {
 }
 
 impl Marks {
-    /// Most events have only the authorizer's two annotations, and looking costs less than parsing.
-    fn may_be_in(annotations: &str) -> bool {
-        static SIGNS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new(&format!(
-                "bypass|{GRANT_MARK}|validation_failure|truncated|-marks"
-            ))
-            .ok()
-        });
-        SIGNS
-            .as_ref()
-            .is_none_or(|signs| signs.is_match(annotations))
-    }
-
     pub(super) fn of(annotations: Option<&str>) -> Self {
         let mut marks = Self::default();
-        let text = annotations.filter(|text| Self::may_be_in(text));
+        // Most events have only the authorizer's two, and looking costs less than parsing.
+        let is_of_interest = |text: &&str| {
+            [
+                "bypass",
+                GRANT_MARK,
+                "validation_failure",
+                "truncated",
+                "-marks",
+            ]
+            .iter()
+            .any(|key| text.contains(key))
+        };
+        let text = annotations.filter(is_of_interest);
         for (key, value) in text
             .and_then(|text| serde_json::from_str::<JsonMap>(text).ok())
             .unwrap_or_default()

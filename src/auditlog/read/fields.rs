@@ -97,6 +97,8 @@ impl<'a> Fields<'a> {
 
 #[cfg(test)]
 mod tests {
+    use serde::de::IgnoredAny;
+
     use super::*;
 
     const EVENT: &str = r#"{ "kind" : 1, "ver\u0062" :"get" ,"user":null,
@@ -112,6 +114,19 @@ mod tests {
         let body = r#"{"verb": "}", "é\u0000": [1]}"#;
         assert_eq!(fields.json(Key::RequestObject), Some(body));
         assert_eq!(Fields::unpack(&fields.pack()), Some(fields));
+    }
+
+    #[test]
+    fn a_damaged_event_is_taken_exactly_when_it_is_still_json() {
+        for (at, lost) in EVENT.char_indices() {
+            let (before, after) = (&EVENT[..at], &EVENT[at + lost.len_utf8()..]);
+            assert_eq!(Fields::of(before), None);
+            for put in ["", ",", ":", "}", "{", "\"", "\0", "1"] {
+                let text = [before, put, after].concat();
+                let is_json = serde_json::from_str::<IgnoredAny>(&text).is_ok();
+                assert_eq!(Fields::of(&text).is_some(), is_json, "{text}");
+            }
+        }
     }
 
     #[test]

@@ -27,12 +27,12 @@ pub(super) fn pick_by<const N: usize>(
     place_of: impl Fn(&str) -> Option<usize>,
 ) -> Option<[&str; N]> {
     let mut values = [""; N];
-    let is_compact = compact::each_member(object, |key, value| match place_of(key) {
+    let read_as_compact = compact::each_member(object, |key, value| match place_of(key) {
         Some(place) => set_once(&mut values[place], value),
         // With an escape, it may be a picked key after all.
         None => (!has_escape(key)).then_some(()),
     });
-    is_compact
+    read_as_compact
         .map(|()| values)
         .or_else(|| pick_with_serde(object, place_of))
 }

@@ -36,7 +36,6 @@ impl<'a> Evaluator<'a, '_> {
             }
         }
         let (outcome, cost) = self.apply(call, &arguments, failure);
-
         self.charge(cost).and(outcome)
     }
 

@@ -86,7 +86,7 @@ impl BuiltIn {
                     },
                 )
             };
-            // Of two with one name, the later stands.
+            // Of two with one name, the later stands. From a list, the map is sized once.
             let all: Vec<_> = added.chain(blocks(fields)).collect();
             all.into_iter().map(lazy).collect()
         });
